@@ -1,7 +1,7 @@
-# A CPU head and autoscaling A100 workers on AWS. Replace each value that holds CHANGE-ME; docs/clusters.md says how.
+# A head with autoscaling CPU and A100 workers, on AWS. Replace each value that holds CHANGE-ME; docs/clusters.md says how.
 cluster_name: visinfer
 auth_mode: token
-max_workers: 8
+max_workers: 12
 upscaling_speed: 4
 idle_timeout_minutes: 5
 
@@ -14,10 +14,12 @@ provider:
 auth:
   ssh_user: ubuntu
 
+# Work on CPUs asks for `cpu_only`, so that it can never start a GPU node. AWS has no A100 type with fewer than 8 cards.
 head_node_type: head
 available_node_types:
   head:
-    resources: {CPU: 4}
+    max_workers: 0
+    resources: {CPU: 4, cpu_only: 1}
     node_config:
       InstanceType: m6i.2xlarge
       ImageId: ami-CHANGE-ME
@@ -25,6 +27,20 @@ available_node_types:
       SecurityGroupIds: [sg-CHANGE-ME]
       IamInstanceProfile: {Name: CHANGE-ME-head}
       MetadataOptions: {HttpTokens: required}
+      BlockDeviceMappings:
+        - DeviceName: /dev/sda1
+          Ebs: {VolumeSize: 200, VolumeType: gp3, Encrypted: true}
+  cpu:
+    min_workers: 0
+    max_workers: 4
+    resources: {CPU: 16, cpu_only: 1}
+    node_config:
+      InstanceType: m6i.4xlarge
+      ImageId: ami-CHANGE-ME
+      SecurityGroupIds: [sg-CHANGE-ME]
+      IamInstanceProfile: {Name: CHANGE-ME-worker}
+      MetadataOptions: {HttpTokens: required}
+      InstanceMarketOptions: {MarketType: spot}
       BlockDeviceMappings:
         - DeviceName: /dev/sda1
           Ebs: {VolumeSize: 200, VolumeType: gp3, Encrypted: true}
@@ -43,21 +59,27 @@ available_node_types:
         - DeviceName: /dev/sda1
           Ebs: {VolumeSize: 500, VolumeType: gp3, Encrypted: true}
 
+# `ray up` hashes and copies all that is mounted, so this is the code alone.
 file_mounts:
-  ~/visinfer: .
-rsync_exclude: ["**/.git"]
-rsync_filter: [.gitignore]
+  ~/visinfer/platform: platform
+  ~/visinfer/search_spaces: search_spaces
+  ~/visinfer/pyproject.toml: pyproject.toml
+  ~/visinfer/constraints.txt: constraints.txt
+  ~/visinfer/README.md: README.md
+rsync_exclude: ["**/__pycache__"]
 
 setup_commands:
-  - sudo apt-get update -qq && sudo apt-get install -y -qq python3-venv nfs-common
+  # On first boot, cloud-init and unattended upgrades hold apt's locks.
+  - sudo cloud-init status --wait > /dev/null || true
+  - sudo apt-get update -qq && sudo apt-get -o DPkg::Lock::Timeout=600 install -y -qq python3-venv nfs-common
   - python3 -m venv ~/.uv && ~/.uv/bin/pip install -q uv==0.14.0
   - cd ~/visinfer && ~/.uv/bin/uv venv -q --allow-existing --python 3.11 ~/venv
-  - cd ~/visinfer && ~/.uv/bin/uv pip install -q --python ~/venv -c constraints.txt ".[gpu,s3]"
+  - cd ~/visinfer && ~/.uv/bin/uv pip install -q --python ~/venv -c constraints.txt --reinstall-package visinfer ".[gpu,s3,postgres]"
   - >-
     echo 'export PATH=~/venv/bin:$PATH VISINFER_STORAGE=s3://CHANGE-ME/visinfer MLFLOW_TRACKING_URI=http://127.0.0.1:5000
     RAY_USAGE_STATS_ENABLED=0 RAY_USAGE_STATS_REPORT_URL=disabled MLFLOW_DISABLE_TELEMETRY=true MLFLOW_MODEL_CATALOG_URI=
     MLFLOW_SERVER_ENABLE_JOB_EXECUTION=false' > ~/visinfer.env
-  - grep -q visinfer.env ~/.bashrc || sed -i '1i . ~/visinfer.env' ~/.bashrc
+  - grep -qs visinfer.env ~/.bashrc || { echo >> ~/.bashrc && sed -i '1i . ~/visinfer.env' ~/.bashrc; }
 
 head_setup_commands:
   # MLflow's database lives on EFS and its artifacts on S3, so both outlive the cluster.
@@ -68,11 +90,13 @@ head_setup_commands:
 worker_setup_commands: []
 
 head_start_ray_commands:
-  # Only job drivers talk to MLflow, and they run on the head, so it listens on loopback.
+  # Only job drivers talk to MLflow, and they run on the head, so it listens on loopback. The lock keeps a second
+  # cluster's server away from the same SQLite file.
   - >-
-    . ~/visinfer.env; curl -fs http://127.0.0.1:5000/health || (setsid nohup mlflow server --host 127.0.0.1 --port 5000
-    --workers 1 --backend-store-uri sqlite:////mnt/store/mlflow/mlflow.db
+    . ~/visinfer.env; curl -fs http://127.0.0.1:5000/health || (setsid nohup flock --verbose -n /mnt/store/mlflow/server.lock
+    mlflow server --host 127.0.0.1 --port 5000 --workers 1 --backend-store-uri sqlite:////mnt/store/mlflow/mlflow.db
     --artifacts-destination $VISINFER_STORAGE/artifacts > ~/mlflow.log 2>&1 < /dev/null &)
+  - curl -fs --retry 60 --retry-delay 2 --retry-connrefused http://127.0.0.1:5000/health || { tail ~/mlflow.log; false; }
   - ray stop
   - >-
     . ~/visinfer.env; ulimit -n 65536; ray start --head --port=6379 --object-manager-port=8076

@@ -13,9 +13,9 @@ from ray.tune.schedulers import ASHAScheduler
 from ray.tune.search.optuna import OptunaSearch
 
 from visinfer.analysis.study import Study
+from visinfer.cluster.session import ray_session
 from visinfer.models.mlp import Mlp
 from visinfer.search.fitting import REPORTS
-from visinfer.search.session import ray_session
 from visinfer.tables.dataset import Dataset
 from visinfer.tables.protocol import Protocol
 

@@ -5,7 +5,7 @@ from hypothesis import settings
 
 import visinfer
 from tests.support import TINY_MLP, build, small_library, write_yaml
-from visinfer.search.session import ray_session
+from visinfer.cluster.session import ray_session
 from visinfer.tables.recipe import Recipe
 from visinfer.vlbi.reading import read_coverage
 from visinfer.vlbi.sources import load_source

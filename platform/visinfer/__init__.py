@@ -12,6 +12,7 @@ from visinfer.runtime.environment import apply_defaults
 if TYPE_CHECKING:
     from visinfer.stages.attribute import attribute
     from visinfer.stages.demo import demo
+    from visinfer.stages.doctor import doctor
     from visinfer.stages.ensemble import ensemble
     from visinfer.stages.evaluate import evaluate
     from visinfer.stages.fetch import fetch
@@ -28,6 +29,7 @@ __all__ = [
     "VisinferError",
     "attribute",
     "demo",
+    "doctor",
     "ensemble",
     "evaluate",
     "fetch",

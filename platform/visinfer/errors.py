@@ -1,4 +1,4 @@
-"""The one exception that users are meant to see."""
+"""The exceptions that users are meant to see."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -6,6 +6,10 @@ from contextlib import contextmanager
 
 class VisinferError(Exception):
     """A fault in the input or the set-up. The message names the cause and, where there is one, the remedy."""
+
+
+class NodeError(VisinferError):
+    """A node is not set up to do its work. It would fail whatever it was given, so the stage stops."""
 
 
 @contextmanager

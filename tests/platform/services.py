@@ -56,6 +56,9 @@ class Service:
             wait_for(lambda: listening(self._port) or self.process.poll() is not None)
             assert self.process.poll() is None, self._log.read_text()
 
+    def output(self):
+        return self._log.read_text()
+
     def kill(self):
         kill_tree(self.process.pid)
         self.process.wait()

@@ -18,7 +18,7 @@ import pytest
 from tests.platform.services import BIN, Service, free_port, kill_tree, mlflow_server, trial_runs, wait_for
 from tests.support import ROOT, TINY_MLP, write_yaml
 from visinfer.io.location import Location
-from visinfer.search.session import private_environment
+from visinfer.runtime.environment import private_environment
 
 pytestmark = pytest.mark.slow
 CAN_HIDE_A_FOLDER = subprocess.run("unshare --mount true", shell=True, capture_output=True).returncode == 0

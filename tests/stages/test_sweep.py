@@ -8,7 +8,6 @@ from tests.support import TINY_MLP, write_yaml
 from visinfer.analysis.study import Study
 from visinfer.registry.models import register
 from visinfer.registry.store import Run, client, experiment_id
-from visinfer.search.resources import Request, find_slot
 from visinfer.tables.protocol import Protocol
 
 
@@ -21,7 +20,7 @@ def test_a_sweep_is_one_parent_run_with_a_child_for_each_trial(swept):
     assert sorted(run.info.run_name for run in runs) == ["mlp-000", "mlp-001", "mlp-002"]
     for run in runs:
         assert run.info.status == "FINISHED"
-        assert run.data.params["width"] == "16"
+        assert (run.data.params["width"], run.data.tags["device"]) == ("16", "CPU")
         assert set(run.data.metrics) == {"score", "train_loss", "rmse_spin", "r2_spin", "rmse_r_high", "r2_r_high"}
         assert len(client().get_metric_history(run.info.run_id, "train_loss")) >= 12
     assert {"leaderboard.csv", "history.png", "importances.png"} <= {
@@ -83,10 +82,12 @@ def test_a_sweep_whose_trials_all_fail_names_the_cause(cluster, dataset, tmp_pat
         visinfer.sweep(space, dataset.location, "diverging")
 
 
-@pytest.mark.parametrize("request_", [Request(gpus=64), Request(cpus=10_000), Request(accelerator="H999")])
-def test_an_impossible_request_fails_at_once(cluster, request_):
+@pytest.mark.parametrize("asked", [{"gpus_per_trial": 8}, {"cpus_per_trial": 10_000}, {"accelerator": "H999"}])
+def test_an_impossible_request_fails_at_once_and_leaves_nothing_to_resume(cluster, dataset, tiny_space, asked):
     with pytest.raises(visinfer.VisinferError, match="no node can give a trial"):
-        find_slot(request_, 1)
+        visinfer.sweep(tiny_space, dataset.location, "impossible", **asked)
+    with pytest.raises(visinfer.VisinferError, match="no unfinished sweep"):
+        visinfer.sweep(tiny_space, dataset.location, "impossible", resume=True)
 
 
 def test_an_ensemble_joins_configs_and_seeds_and_keeps_its_lineage(swept):

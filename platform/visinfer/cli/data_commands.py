@@ -6,6 +6,7 @@ import typer
 
 from visinfer.cli import options
 from visinfer.cli.running import run
+from visinfer.runtime.request import WAIT_MINUTES
 
 app = typer.Typer()
 
@@ -52,6 +53,7 @@ def observe(
     skip_bad: Annotated[bool, typer.Option("--skip-bad", help="Leave out unusable files, and record them.")] = False,
     update: Annotated[bool, typer.Option("--update", help="Add new and changed files to the dataset.")] = False,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the dataset.")] = False,
+    wait_minutes: options.Wait = WAIT_MINUTES,
     as_json: options.Json = False,
 ) -> None:
     """Turn a library into Parquet tables of visibilities."""

@@ -8,6 +8,7 @@ import typer
 import visinfer
 from visinfer.cli import options
 from visinfer.cli.running import run
+from visinfer.runtime.request import MAX_GPUS, WAIT_MINUTES
 
 app = typer.Typer()
 
@@ -22,6 +23,11 @@ def evaluate(
     station_phases: Annotated[bool, typer.Option("--station-phases", help="Add random station phases.")] = False,
     baselines: Annotated[bool, typer.Option(help="Also score a constant, ridge regression and a forest.")] = True,
     out: options.ReportFolder = None,
+    cpus_per_trial: options.Cpus = None,
+    gpus_per_trial: options.Gpus = None,
+    accelerator: options.Accelerator = None,
+    max_gpus: options.MaxGpus = MAX_GPUS,
+    wait_minutes: options.Wait = WAIT_MINUTES,
     as_json: options.Json = False,
 ) -> None:
     """Score a model on frames that it has not seen."""
@@ -57,6 +63,11 @@ def attribute(
         bool, typer.Option("--equalise-snr", help="Give every row the same signal-to-noise.")
     ] = False,
     out: options.ReportFolder = None,
+    cpus_per_trial: options.Cpus = None,
+    gpus_per_trial: options.Gpus = None,
+    accelerator: options.Accelerator = None,
+    max_gpus: options.MaxGpus = MAX_GPUS,
+    wait_minutes: options.Wait = WAIT_MINUTES,
     as_json: options.Json = False,
 ) -> None:
     """Find the baselines that a model relies on."""

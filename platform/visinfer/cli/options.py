@@ -26,8 +26,12 @@ SourceFile = Annotated[str | None, typer.Option("--source", help="A YAML file th
 Stokes = Annotated[str, typer.Option(help="I, IQU or IQUV.")]
 Seed = Annotated[int, typer.Option(min=0, help="Seed of every random choice.")]
 Cpus = Annotated[int | None, typer.Option(help="Default: 1, or more where cores would idle.")]
-Gpus = Annotated[float | None, typer.Option(help="May be a fraction. Default: 1 where the cluster has GPUs.")]
+Gpus = Annotated[
+    float | None, typer.Option(help="May be a fraction. Default: 1 where the cluster has or can add GPUs.")
+]
 Accelerator = Annotated[str | None, typer.Option(help="Ray's name for a GPU type. Default: A100 where there is one.")]
+MaxGpus = Annotated[int, typer.Option(min=0, help="The most GPUs to hold at once. 0 trains on CPUs.")]
+Wait = Annotated[float, typer.Option(help="Give up when no node has been available for this long.")]
 
 
 class SeveralCoverages(TyperCommand):

@@ -1,5 +1,6 @@
 """Each stage's result, for a terminal. Users' text is never read as markup."""
 
+from collections import Counter
 from collections.abc import Iterable
 from typing import Any
 
@@ -189,6 +190,12 @@ def attribute(result: Any) -> None:
 
 def reproduce(result: Any) -> None:
     _lines(*result.notes, result.limits, f"Wrote {len(result.files)} files. Report: {result.report}")
+
+
+def doctor(result: Any) -> None:
+    _table(["Node", "Check", "Outcome", "Detail"], (vars(check).values() for check in result.checks))
+    outcomes = Counter(check.outcome for check in result.checks)
+    print(", ".join(f"{count} {outcome}" for outcome, count in outcomes.items()) + ".")
 
 
 def demo(result: Any) -> None:

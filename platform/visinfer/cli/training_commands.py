@@ -6,6 +6,7 @@ import typer
 
 from visinfer.cli import options
 from visinfer.cli.running import run
+from visinfer.runtime.request import MAX_GPUS, WAIT_MINUTES
 
 app = typer.Typer()
 
@@ -17,6 +18,7 @@ def demo(
     ] = None,
     trials: Annotated[int, typer.Option(min=1)] = 4,
     seed: options.Seed = 0,
+    max_gpus: options.MaxGpus = MAX_GPUS,
     as_json: options.Json = False,
 ) -> None:
     """Run the whole job on the bundled library."""
@@ -41,6 +43,8 @@ def sweep(
     cpus_per_trial: options.Cpus = None,
     gpus_per_trial: options.Gpus = None,
     accelerator: options.Accelerator = None,
+    max_gpus: options.MaxGpus = MAX_GPUS,
+    wait_minutes: options.Wait = WAIT_MINUTES,
     chunk_mb: Annotated[float, typer.Option(help="Larger tables are streamed in chunks of this size.")] = 1024,
     as_json: options.Json = False,
 ) -> None:
@@ -54,10 +58,12 @@ def ensemble(
     configs: Annotated[int, typer.Option(help="The best configurations of its sweep.")] = 3,
     seeds: Annotated[int, typer.Option(help="Seeds for each.")] = 2,
     data: options.OtherData = None,
-    workers: Annotated[int | None, typer.Option(help="Default: as many as the cluster can hold.")] = None,
+    workers: Annotated[int | None, typer.Option(help="The most at once. Default: as many as fit.")] = None,
     cpus_per_trial: options.Cpus = None,
     gpus_per_trial: options.Gpus = None,
     accelerator: options.Accelerator = None,
+    max_gpus: options.MaxGpus = MAX_GPUS,
+    wait_minutes: options.Wait = WAIT_MINUTES,
     as_json: options.Json = False,
 ) -> None:
     """Train and register an ensemble of the best configs."""
@@ -71,8 +77,23 @@ def reproduce(
     out: Annotated[str, typer.Option(help="A folder or URI. Running again with it resumes.")] = "reproduction",
     quick: Annotated[bool, typer.Option("--quick", help="Shorten the training, and say how.")] = False,
     pattern: options.Pattern = None,
+    cpus_per_trial: options.Cpus = None,
     gpus_per_trial: options.Gpus = None,
+    accelerator: options.Accelerator = None,
+    max_gpus: options.MaxGpus = MAX_GPUS,
+    wait_minutes: options.Wait = WAIT_MINUTES,
     as_json: options.Json = False,
 ) -> None:
     """Make the paper's tables and figures."""
     run("reproduce", locals())
+
+
+@app.command()
+def doctor(
+    max_gpus: Annotated[int, typer.Option(min=0, help="The most GPUs to rent for it.")] = MAX_GPUS,
+    wait_minutes: options.Wait = WAIT_MINUTES,
+    as_json: options.Json = False,
+) -> None:
+    """Check that each kind of node can train."""
+    if not run("doctor", locals()).healthy:
+        raise typer.Exit(1)

@@ -14,7 +14,7 @@ from visinfer.analysis.model import FORMAT_VERSION, Model
 from visinfer.errors import VisinferError
 from visinfer.io.location import Location
 from visinfer.io.settings import unknown
-from visinfer.registry.store import Run, client, database_file, tolerating, tracking_uri
+from visinfer.registry.store import Run, alone, client, database_file, store_name, tolerating, tracking_uri, using_store
 
 CHAMPION = "champion"
 _FILE = "model.npz"
@@ -69,11 +69,17 @@ def register(
         f"{family}, {sum(map(len, model.packs))} members. Search score {scores['score']:.3f} "
         f"(mean of 1 − R², optimistic), {protocol.split} split, {protocol.noise} noise. Plots are in {folder}/report."
     )
-    with tolerating("RESOURCE_ALREADY_EXISTS"):
-        client().create_registered_model(name)
     source = f"{client().get_run(run.id).info.artifact_uri}/{folder}"
-    new = client().create_model_version(name, source, run.id, tags, description=description)
+    with alone():  # two sweeps that end together must each meet the other's model
+        with tolerating("RESOURCE_ALREADY_EXISTS"):
+            client().create_registered_model(name)
+        new = client().create_model_version(name, source, run.id, tags, description=description)
+        aliases, outcome = _award_aliases(new, family, contends=contends, promote=promote)
+    return Registration(name, int(new.version), family, scores, aliases, outcome)
 
+
+def _award_aliases(new: Any, family: str, *, contends: bool, promote: bool) -> tuple[list[str], str]:
+    name = new.name
     holders = {
         alias: client().get_model_version(name, number)
         for alias, number in client().get_registered_model(name).aliases.items()
@@ -85,8 +91,7 @@ def register(
     for alias in aliases:
         client().set_registered_model_alias(name, alias, new.version)
     wins, reason = contests[CHAMPION]
-    outcome = f"{name}/{new.version} {'is now' if wins else 'did not become'} {name}@{CHAMPION}: {reason}."
-    return Registration(name, int(new.version), family, scores, aliases, outcome)
+    return aliases, f"{name}/{new.version} {'is now' if wins else 'did not become'} {name}@{CHAMPION}: {reason}."
 
 
 def _contest(new: Any, holder: Any) -> tuple[bool, str]:
@@ -105,11 +110,6 @@ def _contest(new: Any, holder: Any) -> tuple[bool, str]:
 
 
 def _find(reference: str) -> Any:
-    database = database_file()
-    if database and not database.exists():
-        raise VisinferError(
-            f"no model {reference!r}: there is no store at {database}; run `visinfer sweep`, or set VISINFER_HOME"
-        )
     name, _, number = reference.partition("/")
     name, _, alias = name.partition("@")
     try:
@@ -119,7 +119,7 @@ def _find(reference: str) -> Any:
             raise
         names = [each.name for each in client().search_registered_models()]
         raise VisinferError(
-            unknown("model", name, names) if names else f"no model is registered in {tracking_uri()}"
+            unknown("model", name, names) if names else f"no model is registered in {store_name()}"
         ) from None
     if not number and (alias or CHAMPION) not in aliases:
         raise VisinferError(f"{name}: {unknown('alias', alias or CHAMPION, aliases)}")
@@ -142,7 +142,12 @@ def pull(reference: str) -> tuple[Model, Version]:
     if ":/" in reference and not reference.startswith("models:/"):
         source, found = reference, Version(reference, None)
     else:
-        entry = _find(reference.removeprefix("models:/"))
+        if (database := database_file()) and not database.exists():
+            raise VisinferError(
+                f"no model {reference!r}: there is no store at {database}; run `visinfer sweep`, or set VISINFER_HOME"
+            )
+        with using_store():
+            entry = _find(reference.removeprefix("models:/"))
         source, found = entry.source, Version(entry.name, int(entry.version))
     with tempfile.TemporaryDirectory() as folder:
         try:

@@ -1,33 +1,56 @@
-"""The MLflow store: the user's, or SQLite under `VISINFER_HOME`."""
+"""The MLflow store: the user's server or database, or SQLite under `VISINFER_HOME`."""
 
+import os
 import re
 import tempfile
 import time
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 import mlflow
-from filelock import FileLock
 from mlflow.entities import Metric, Param, RunTag
 from mlflow.exceptions import MlflowException
 
 from visinfer.errors import VisinferError
 from visinfer.io.location import Location
+from visinfer.io.storage import lasting, storage
+from visinfer.registry.database import Database
 from visinfer.runtime.environment import home
-
-_SQLITE = "sqlite:///"
 
 
 def tracking_uri() -> str:
-    return mlflow.get_tracking_uri() if mlflow.is_tracking_uri_set() else f"{_SQLITE}{home() / 'mlflow.db'}"
+    return mlflow.get_tracking_uri() if mlflow.is_tracking_uri_set() else f"sqlite:///{home() / 'mlflow.db'}"
+
+
+def store_name() -> str:
+    """The tracking URI, without its password."""
+    return str(Database.at(tracking_uri()) or re.sub(r"(?<=//)[^/]*@", "", tracking_uri()))
 
 
 def database_file() -> Path | None:
-    uri = tracking_uri()
-    return Path(uri.removeprefix(_SQLITE)).absolute() if uri.startswith(_SQLITE) else None
+    """Where the store is SQLite."""
+    database = Database.at(tracking_uri())
+    if file := database and database.file:
+        lasting(file, "set MLFLOW_TRACKING_URI to a server or PostgreSQL, or VISINFER_HOME to an absolute path")
+    return file or None
+
+
+@contextmanager
+def using_store() -> Iterator[None]:
+    """Around every use of the store, or as a decorator."""
+    database = Database.at(tracking_uri())
+    with database.in_use() if database and database_file() else nullcontext():
+        yield
+
+
+def alone() -> AbstractContextManager[None]:
+    """Keeps other processes' such blocks out, where the store is a database. A server offers no lock."""
+    database = Database.at(tracking_uri())
+    return database.alone() if database else nullcontext()
 
 
 def client() -> Any:
@@ -35,12 +58,12 @@ def client() -> Any:
 
 
 @cache
-def _client(uri: str, database: Path | None) -> Any:
-    if database is None:
+def _client(uri: str, file: Path | None) -> Any:
+    """`file` tells apart a relative URI's databases."""
+    if not Database.at(uri):
         return mlflow.MlflowClient(uri, uri)
-    database.parent.mkdir(parents=True, exist_ok=True)
     # Processes that create the database together crash in its migrations.
-    with FileLock(f"{database}.lock"):
+    with alone():
         opened = mlflow.MlflowClient(uri, uri)
         opened.search_registered_models(max_results=1)
         return opened
@@ -62,10 +85,9 @@ def tolerating(code: str) -> Iterator[None]:
 
 def experiment_id(name: str) -> str:
     """Each model name has its experiment."""
-    database = database_file()
     if client().get_experiment_by_name(name) is None:
         with tolerating("RESOURCE_ALREADY_EXISTS"):
-            artifacts = str(database.parent / "artifacts" / name) if database else None
+            artifacts = artifact_folder(name)
             # The tag opens the UI on the experiment's runs, and not on MLflow's pages for language models.
             client().create_experiment(name, artifacts, {"mlflow.experimentKind": "custom_model_development"})
     experiment = client().get_experiment_by_name(name)
@@ -76,7 +98,24 @@ def experiment_id(name: str) -> str:
             f"the MLflow experiment {name!r} keeps artifacts at {experiment.artifact_location}, a path on whichever "
             "machine logs them; start the server with --artifacts-destination, and choose a new name"
         )
+    if "/runtime_resources/" in experiment.artifact_location:
+        raise VisinferError(
+            f"the MLflow experiment {name!r} keeps artifacts at {experiment.artifact_location}, in a Ray job's "
+            "temporary folder, where they are lost; choose a new name"
+        )
     return str(experiment.experiment_id)
+
+
+def artifact_folder(name: str) -> str | None:
+    """A server has a place for artifacts. With a database, MLflow would use the current folder."""
+    if not Database.at(tracking_uri()):
+        return None
+    file = database_file()
+    folder = (Location.of(file.parent) if file else storage()) / "artifacts" / name
+    # MLflow has its own S3 client, which would ignore the override and send the models to AWS.
+    if "endpoint_override" in folder.query and not {"MLFLOW_S3_ENDPOINT_URL", "AWS_ENDPOINT_URL"} & set(os.environ):
+        raise VisinferError("VISINFER_STORAGE overrides S3's endpoint, so set MLFLOW_S3_ENDPOINT_URL to it as well")
+    return str(replace(folder, query=""))
 
 
 class Run:

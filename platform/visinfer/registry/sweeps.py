@@ -54,7 +54,8 @@ class SweepLog:
         """A report that is replayed is not logged again."""
         if report["epoch"] > self._epochs.get(number, 0):
             self._children[number].log_metrics(*report["curve"], (report["epoch"], report["scores"]))
-            self._children[number].set_tags({f"worker.{key}": value for key, value in report["worker"].items()})
+            tags = {f"worker.{key}": value for key, value in report["worker"].items()}
+            self._children[number].set_tags(tags | {"device": report.get("device", "unknown")})
             self._epochs[number] = report["epoch"]
 
     def end_trial(self, number: int, status: str, error: str | None) -> None:

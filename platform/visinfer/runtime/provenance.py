@@ -22,13 +22,16 @@ def seed_of(*parts: object) -> int:
 
 
 @cache
-def _installed(package: str) -> str | None:
+def installed(package: str) -> str | None:
     try:
         return version(package)
     except PackageNotFoundError:
         return None
 
 
+def versions() -> dict[str, str | None]:
+    return {"visinfer": VERSION, "python": platform.python_version()} | {name: installed(name) for name in _PACKAGES}
+
+
 def stamp() -> dict[str, object]:
-    versions = {"visinfer": VERSION, "python": platform.python_version()} | {p: _installed(p) for p in _PACKAGES}
-    return {"created": datetime.now(UTC).isoformat(timespec="seconds"), "versions": versions}
+    return {"created": datetime.now(UTC).isoformat(timespec="seconds"), "versions": versions()}

@@ -1,69 +1,89 @@
 """Ensembles on Ray Train. Members are independent, so each worker trains its own share of the packs."""
 
 import uuid
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from threading import Event
 from typing import Any
 
 import ray
 import ray.train
-from ray.train.v2.api.data_parallel_trainer import DataParallelTrainer
 
+from visinfer.cluster import internals
+from visinfer.cluster.devices import claim
+from visinfer.cluster.launcher import Launcher
+from visinfer.cluster.pool import RESTARTS
+from visinfer.cluster.slots import Slot
+from visinfer.cluster.waiting import POLL_S, Wait
 from visinfer.errors import VisinferError
+from visinfer.runtime.interruption import exiting
 from visinfer.runtime.progress import progress
 from visinfer.search.fitting import Job, train
-from visinfer.search.resources import Request, find_slot, use_assigned_cores
 from visinfer.search.tasks import unfinished
 
-_RESTARTS = 3
+# Workers restart from their checkpoints in order to take in a node that has joined.
+_REGROUP_S = 20
 
 
 def _work(config: dict[str, Any]) -> None:
     """After a restart, finished packs are skipped and the others go on from their checkpoints."""
-    use_assigned_cores()
+    claim(config["slot"])
     context = ray.train.get_context()
     share = ray.get(config["jobs"])[context.get_world_rank() :: context.get_world_size()]
     while share:
         train(share.pop(0))
 
 
-def train_ensemble(jobs: Sequence[Job], request: Request, workers: int | None = None) -> None:
+def train_ensemble(jobs: Sequence[Job], launcher: Launcher, workers: int | None = None) -> None:
+    """With at most `workers`. It starts with the first that a node can hold, and grows as others join."""
     if not (todo := unfinished(jobs)):
         return
-    slot, folder = find_slot(request, len(todo)), todo[0].work / "train"
-    if workers and workers > slot.count:
-        raise VisinferError(f"the cluster has room for {slot.count} workers, not {workers}")
-    trainer = DataParallelTrainer(
+    slot, folder = launcher.slot(min(workers or len(todo), len(todo))), todo[0].work / "train"
+    trainer, abort = internals.abortable_trainer(
         _work,
-        train_loop_config={"jobs": ray.put(todo)},
+        train_loop_config={"jobs": ray.put(todo), "slot": slot},
         scaling_config=ray.train.ScalingConfig(
-            num_workers=min(workers or slot.count, len(todo)),
-            use_gpu="GPU" in slot.bundle,
+            num_workers=(1, slot.count),
+            elastic_resize_monitor_interval_s=_REGROUP_S,
+            use_gpu=bool(slot.gpus),
             resources_per_worker=slot.bundle,
         ),
         run_config=ray.train.RunConfig(
             name=uuid.uuid4().hex[:8],  # Ray Train resumes whatever ran under a name before
             storage_path=folder.path,
             storage_filesystem=folder.filesystem,
-            failure_config=ray.train.FailureConfig(max_failures=_RESTARTS),
+            failure_config=ray.train.FailureConfig(max_failures=RESTARTS),
         ),
     )
-    ended = Event()
-    with progress("Ensemble", len(todo)) as advance, ThreadPoolExecutor(1) as watcher:
-
-        def watch() -> None:
-            waiting, last = {job.result for job in todo}, False
-            while waiting and not last:
-                last = ended.wait(2)
-                done = {result for result in waiting if result.exists()}
-                waiting -= done
-                advance(len(done))
-
-        watcher.submit(watch)
+    ended, watcher = Event(), ThreadPoolExecutor(1)
+    with progress("Ensemble", len(todo)) as advance:
+        watching = watcher.submit(_watch, todo, slot, advance, ended)
+        watching.add_done_callback(lambda future: future.exception() and abort())
         try:
             trainer.fit()
         except ray.train.TrainingFailedError as error:
-            raise VisinferError(f"the ensemble failed: {str(error).strip().splitlines()[-1]}") from error
+            raise _cause(error) from error
+        except ray.exceptions.RayActorError as error:
+            raise (watching.exception() if watching.done() else None) or error from None
+        except KeyboardInterrupt:
+            abort()
+            raise
         finally:
             ended.set()
+            watcher.shutdown(wait=not exiting())
+
+
+def _watch(jobs: Sequence[Job], slot: Slot, advance: Callable[[int], None], ended: Event) -> None:
+    wait, waiting, last = Wait(slot), {job.result for job in jobs}, False
+    while waiting and not last:
+        last = ended.wait(2 * POLL_S)
+        done = {result for result in waiting if result.exists()}
+        waiting -= done
+        advance(len(done))
+        if waiting and not last:
+            wait.check(internals.live_train_workers(), slot.count)
+
+
+def _cause(error: Exception) -> VisinferError:
+    own = [each for each in getattr(error, "worker_failures", {}).values() if isinstance(each, VisinferError)]
+    return own[0] if own else VisinferError(f"the ensemble failed: {str(error).strip().splitlines()[-1]}")

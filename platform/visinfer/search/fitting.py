@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -67,6 +67,11 @@ class Job:
 
     def pack(self) -> Pack:
         return Pack.from_document(read_document(self.result))
+
+
+def devices_of(jobs: Iterable[Job]) -> str:
+    """What trained them. A pack that was adopted has been trained elsewhere, and does not count."""
+    return ", ".join(sorted({read_document(job.result).get("device", "") for job in jobs} - {""}))
 
 
 def train(job: Job) -> None:
@@ -166,8 +171,9 @@ class Fitting:
         pack = replace(pack, weights=_served(descent.weights()))
         scores = self._score(pack) if self._scored else {}
         if descent.finished:
-            write_document(self._job.result, pack.to_document())
+            write_document(self._job.result, pack.to_document() | {"device": descent.device})
         report = {"epoch": descent.epoch, "finished": descent.finished, "scores": scores, "curve": self._saved["curve"]}
+        report["device"] = descent.device
         self._saved["curve"] = []
         self._saved["reports"].append(report)
         return report

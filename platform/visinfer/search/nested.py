@@ -7,10 +7,11 @@ import numpy as np
 from visinfer.analysis.assembly import assemble
 from visinfer.analysis.evaluation import Predictions
 from visinfer.analysis.held_out import HeldOut
+from visinfer.cluster.launcher import Launcher
 from visinfer.errors import VisinferError
 from visinfer.io.location import Location
 from visinfer.models.chunks import Role
-from visinfer.search.resources import Request, find_slot
+from visinfer.search.fitting import devices_of
 from visinfer.search.selection import Selection, fed_for_search
 from visinfer.search.space import Space
 from visinfer.search.tasks import train_all
@@ -18,23 +19,27 @@ from visinfer.search.tuning import search
 from visinfer.tables.dataset import CHUNK_MB
 
 
-def nested_predictions(held_out: HeldOut, request: Request, work: Location, trials: int | None) -> Predictions:
-    """Each sample of `held_out`, from a model that nothing of its fold has touched."""
+def nested_predictions(
+    held_out: HeldOut, launcher: Launcher, work: Location, trials: int | None
+) -> tuple[Predictions, str]:
+    """Each sample of `held_out`, from a model that nothing of its fold has touched; and the devices that trained."""
     model, study = held_out.model, held_out.study
     if model.protocol.split != "simulation" or not held_out.own_frames:
         raise VisinferError("--nested needs a model with the simulation split, on the frames that it was searched on")
     about = model.about["search"]
     space, selection = Space.model_validate(about["space"]), Selection(**about["selection"])
     space = space.model_copy(update={"trials": int(min(trials or space.trials, space.size))})
-    fed, slot = fed_for_search(study, space, CHUNK_MB), find_slot(request, space.trials)
+    fed = fed_for_search(study, space, CHUNK_MB)
 
-    parts, order = [], []
+    parts, order, trained = [], [], []
     for fold, roles in enumerate(model.protocol.roles(study.dataset.frames)):
         outside = study.simulations[roles == Role.TEST].tolist()
         inner = replace(fed, protocol=space.protocol.excluding(outside, study.dataset.frames))
+        slot = launcher.slot(space.trials)
         records = search(inner, space, slot, work / str(fold), about["seed"], title=f"Trials without fold {fold + 1}")
         jobs = selection.jobs(records, inner, [study.scored_on], about["seed"], work / str(fold))
-        train_all(jobs, request)
+        train_all(jobs, launcher)
+        trained += jobs
         model = assemble(replace(inner, source=None), [job.pack() for job in jobs], {})
         chosen = np.flatnonzero(roles[held_out.samples.frames] == Role.TEST)
         samples = held_out.samples.subset(chosen)
@@ -43,4 +48,4 @@ def nested_predictions(held_out: HeldOut, request: Request, work: Location, tria
             Predictions.of(HeldOut(model, study, samples, everyone, held_out.simulations[chosen], own_frames=False))
         )
         order.append(chosen)
-    return Predictions.join(parts, np.argsort(np.concatenate(order)))
+    return Predictions.join(parts, np.argsort(np.concatenate(order))), devices_of(trained)

@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 
 from visinfer.analysis.study import Study
+from visinfer.cluster.feed import fed_by_ray
 from visinfer.io.location import Location
 from visinfer.models.families import from_config
 from visinfer.models.family import Family
-from visinfer.search.feed import fed_by_ray
 from visinfer.search.fitting import Job
 from visinfer.search.space import Space
 from visinfer.search.trial import TrialRecord, ranked

@@ -1,22 +1,15 @@
-"""Packs trained side by side as Ray tasks."""
+"""Packs trained side by side."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 
-import ray
-
 from visinfer.analysis.study import Study
+from visinfer.cluster.feed import fed_by_ray
+from visinfer.cluster.launcher import Launcher
+from visinfer.cluster.pool import run_each
 from visinfer.runtime.progress import progress
-from visinfer.search.feed import fed_by_ray
 from visinfer.search.fitting import Job, train
-from visinfer.search.resources import TRAININGS_PER_PROCESS, Request, find_slot, use_assigned_cores
 from visinfer.tables.dataset import CHUNK_MB
-
-
-@ray.remote(max_calls=TRAININGS_PER_PROCESS)
-def _train(job: Job) -> None:
-    use_assigned_cores()
-    train(job)
 
 
 def unfinished(jobs: Sequence[Job], chunk_mb: float = CHUNK_MB) -> list[Job]:
@@ -33,16 +26,12 @@ def unfinished(jobs: Sequence[Job], chunk_mb: float = CHUNK_MB) -> list[Job]:
     return [replace(job, study=replace(job.study, source=fed[tables(job)].source)) for job in todo]
 
 
-def train_all(jobs: Sequence[Job], request: Request, chunk_mb: float = CHUNK_MB) -> None:
-    """In the order given. Ray retries a task whose worker dies, and it goes on from its checkpoint."""
+def train_all(jobs: Sequence[Job], launcher: Launcher, chunk_mb: float = CHUNK_MB) -> None:
+    """In the order given. A training whose worker is lost goes on from its checkpoint."""
     if not (todo := unfinished(jobs, chunk_mb)):
         return
-    slot = find_slot(request, len(todo))
+    slot = launcher.slot(len(todo))
     with progress("Training", len(todo)) as advance:
-        running: list[ray.ObjectRef] = []
-        while todo or running:
-            while todo and len(running) < slot.count:
-                running.append(_train.options(**slot.task_options).remote(todo.pop(0)))
-            done, running = ray.wait(running)
-            ray.get(done)
+        for _ in run_each(train, todo, slot):
+            launcher.require_held()
             advance(1)

@@ -9,11 +9,12 @@ import ray
 from ray import tune
 
 from visinfer.analysis.study import Study
-from visinfer.errors import VisinferError
+from visinfer.cluster.devices import claim
+from visinfer.cluster.slots import Slot
+from visinfer.errors import NodeError, VisinferError
 from visinfer.io.location import Location
 from visinfer.models.families import from_config, to_config
 from visinfer.search.fitting import Fitting, Job
-from visinfer.search.resources import use_assigned_cores
 
 
 @dataclass
@@ -49,14 +50,14 @@ def ranked(records: list[TrialRecord]) -> list[TrialRecord]:
 
 
 def _first_line(error: BaseException) -> str:
-    text = next(iter(str(error).strip().splitlines()), "")[:300]
-    return text if isinstance(error, VisinferError) else f"{type(error).__name__}: {text}"
+    text = next(iter(str(error).strip().splitlines()), "")
+    return text if isinstance(error, VisinferError) else f"{type(error).__name__}: {text[:300]}"
 
 
 def _worker() -> dict[str, Any]:
     context, process = ray.get_runtime_context(), psutil.Process()
     where = {
-        "node": context.get_node_id()[:8],
+        "node": context.get_node_id()[-8:],
         "gpus": ",".join(context.get_accelerator_ids()["GPU"]),
         "pid": process.pid,
     }
@@ -66,9 +67,11 @@ def _worker() -> dict[str, Any]:
 class Trial(tune.Trainable):
     """A step is one report. The class API has no `SystemExit` at the last one, and reuses its process."""
 
-    def setup(self, config: dict[str, Any], study: Study, seed: int, work: Location, too_large: set[int]) -> None:
-        use_assigned_cores()
-        self._study, self._seed, self._work, self._too_large = study, seed, work, too_large
+    def setup(
+        self, config: dict[str, Any], study: Study, seed: int, work: Location, slot: Slot, too_large: set[int]
+    ) -> None:
+        self._study, self._seed, self._work, self._slot, self._too_large = study, seed, work, slot, too_large
+        self._claimed = False
         self.reset_config(config)
 
     def reset_config(self, config: dict[str, Any]) -> bool:
@@ -76,6 +79,9 @@ class Trial(tune.Trainable):
         return True
 
     def _run(self, number: int, config: dict[str, Any]) -> Any:
+        if not self._claimed:
+            claim(self._slot)
+            self._claimed = True
         if number in self._too_large:
             raise VisinferError("ran out of memory; use a smaller network, batch_size or --chunk-mb")
         job = Job(self._study, from_config(config), self._study.scored_on, self._seed, self._work)
@@ -86,6 +92,7 @@ class Trial(tune.Trainable):
         try:
             rung, report = next(self._reports)
         except Exception as error:
-            return {"score": math.nan, "rung": 0, "done": True, "failure": _first_line(error)}
+            failure = {"failure": _first_line(error), "node_at_fault": isinstance(error, NodeError)}
+            return {"score": math.nan, "rung": 0, "done": True} | failure
         report = report | {"worker": _worker()}
         return {"score": report["scores"]["score"], "rung": rung, "done": report["finished"], "report": [report]}

@@ -15,16 +15,18 @@ from ray.tune.schedulers import ASHAScheduler, FIFOScheduler
 from ray.tune.search.optuna import OptunaSearch
 
 from visinfer.analysis.study import Study
+from visinfer.cluster import internals
+from visinfer.cluster.pool import RESTARTS
+from visinfer.cluster.slots import Slot
 from visinfer.errors import VisinferError
 from visinfer.io.location import Location
+from visinfer.runtime.interruption import exiting
 from visinfer.runtime.progress import progress
 from visinfer.search.fitting import REPORTS
 from visinfer.search.recorder import Listener, Recorder
-from visinfer.search.resources import TRAININGS_PER_PROCESS, Slot
 from visinfer.search.space import Space
 from visinfer.search.trial import Trial, TrialRecord, ranked
 
-_RETRIES = 3
 _RANDOM_TRIALS = 6
 
 
@@ -56,12 +58,17 @@ class _AshaByFamily(FIFOScheduler):
 
     def __init__(self, space: Space) -> None:
         super().__init__()
+        self.controller: Any = None
         options = {"time_attr": "rung", "metric": "score", "mode": "min", "max_t": REPORTS, "stop_last_trials": False}
         self._schedulers = {
             name: ASHAScheduler(grace_period=2, reduction_factor=2, **options) for name in space.families
         }
 
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"controller": None}
+
     def on_trial_add(self, tune_controller: Any, trial: Any) -> None:
+        self.controller = tune_controller
         self._schedulers[trial.config["config"]["family"]].on_trial_add(tune_controller, trial)
 
     def on_trial_result(self, tune_controller: Any, trial: Any, result: dict[str, Any]) -> str:
@@ -82,17 +89,18 @@ def search(
     too_large: set[int] = set()
 
     def resources(config: dict[str, Any]) -> Any:
-        """Tune reuses a process only for an equal request, so asking for one more byte retires it."""
-        generation = config["number"] // (TRAININGS_PER_PROCESS * slot.count)
-        return tune.PlacementGroupFactory([slot.bundle | {"memory": 1 + generation}])
+        """Tune reuses a process only for an equal request, so a change retires it. For one bundle, these are alike."""
+        generation = config["number"] // (slot.trainings_per_process * slot.count)
+        return tune.PlacementGroupFactory([slot.bundle], ("PACK", "STRICT_PACK")[generation % 2])
 
     def run(trials: int, at_once: int) -> None:
-        trainable = tune.with_parameters(Trial, study=study, seed=seed, work=work, too_large=too_large)
-        tune.Tuner(
+        trainable = tune.with_parameters(Trial, study=study, seed=seed, work=work, slot=slot, too_large=too_large)
+        scheduler = _AshaByFamily(space)
+        tuner = tune.Tuner(
             tune.with_resources(trainable, resources),
             tune_config=tune.TuneConfig(
                 search_alg=_Searcher(space, work / "journal", seed),
-                scheduler=_AshaByFamily(space),
+                scheduler=scheduler,
                 num_samples=trials,
                 max_concurrent_trials=at_once,
                 reuse_actors=True,
@@ -102,17 +110,23 @@ def search(
                 name=uuid.uuid4().hex[:8],
                 storage_path=(work / "tune").path,
                 storage_filesystem=work.filesystem,
-                failure_config=tune.FailureConfig(max_failures=_RETRIES),
+                failure_config=tune.FailureConfig(max_failures=RESTARTS),
                 checkpoint_config=tune.CheckpointConfig(checkpoint_at_end=False),
                 callbacks=[recorder],
                 verbose=0,
             ),
-        ).fit()
+        )
+        try:
+            tuner.fit()
+        except KeyboardInterrupt:
+            if scheduler.controller and not exiting():  # in a notebook's session, the trials would keep their GPUs
+                internals.stop_tuning(scheduler.controller)
+            raise
 
     # Tune gives up when Ray kills a worker for the node's memory. The trials then under way are replayed one at a
     # time, and one that is killed when alone has failed.
     with progress(title, space.trials) as advance:
-        recorder, rounds = Recorder(listener, advance), [(space.trials, slot.count)]
+        recorder, rounds = Recorder(listener, advance, slot), [(space.trials, slot.count)]
         while rounds:
             try:
                 run(*rounds[-1])

@@ -10,9 +10,13 @@ from visinfer.analysis.held_out import HeldOut
 from visinfer.errors import VisinferError
 from visinfer.io.location import Pathlike
 from visinfer.io.settings import unknown
+from visinfer.io.storage import storage
+from visinfer.models.families import to_config
+from visinfer.registry.store import using_store
 from visinfer.reports.attribution import attribution_files
 from visinfer.runtime.provenance import fingerprint, stamp
-from visinfer.stages.outputs import result_folder, storage, to_json, write_files
+from visinfer.runtime.request import MAX_GPUS, WAIT_MINUTES, Request
+from visinfer.stages.outputs import result_folder, to_json, write_files
 from visinfer.stages.tracking import ModelLike, dataset_of, load_model, log_result
 
 _METHODS = {"mask": "masked", "keep": "the only one kept", "retrain": "left out of training"}
@@ -46,11 +50,20 @@ def attribute(
     method: str = "mask",
     equalise_snr: bool = False,
     out: Pathlike | None = None,
+    cpus_per_trial: int | None = None,
+    gpus_per_trial: float | None = None,
+    accelerator: str | None = None,
+    max_gpus: int = MAX_GPUS,
+    wait_minutes: float = WAIT_MINUTES,
 ) -> Attribution:
-    """`by` is "baseline" or "station". `method` is "mask", "keep" (mask all the others) or "retrain"."""
+    """`by` is "baseline" or "station". `method` is "mask", "keep" (mask all the others) or "retrain".
+
+    Only "retrain" trains, and so uses the cluster and the options for it.
+    """
     for kind, value, known in (("grouping", by, get_args(Grouping)), ("method", method, _METHODS)):
         if value not in known:
             raise VisinferError(unknown(kind, value, known))
+    request = Request(cpus_per_trial, gpus_per_trial, accelerator, max_gpus, wait_minutes)
     folder = result_folder(out, "attribute")
     trained, version = load_model(model)
     dataset = dataset_of(trained, data, same=method == "retrain")
@@ -61,9 +74,9 @@ def attribute(
     if method == "retrain":
         first = replace(trained, packs=trained.packs_for(sampled)[:1])
         held_out = replace(held_out, model=first, allowed=held_out.allowed[:1])
-        errors = _retrained_errors(held_out, groups)
+        errors, devices = _retrained_errors(held_out, groups, request)
     else:
-        errors = masked_errors(held_out, groups, keep=method == "keep")
+        errors, devices = masked_errors(held_out, groups, keep=method == "keep"), ""
 
     result = Attribution(
         model=str(version),
@@ -87,33 +100,39 @@ def attribute(
         for each in result.groups
         for name, rise in each["delta_mse"].items()
     }
-    log_result("attribute", version, files, {"by": by, "method": method, "equalise_snr": equalise_snr}, metrics)
+    log_result(
+        "attribute", version, files, {"by": by, "method": method, "equalise_snr": equalise_snr}, metrics, devices
+    )
     return result
 
 
-def _retrained_errors(held_out: HeldOut, groups: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
-    """The same configuration, seed and folds, trained without each group that the model uses."""
-    from visinfer.search.fitting import Job
-    from visinfer.search.resources import Request, require_shared
-    from visinfer.search.session import ray_session
+def _retrained_errors(
+    held_out: HeldOut, groups: dict[str, np.ndarray], request: Request
+) -> tuple[dict[str, np.ndarray], str]:
+    """The same configuration, seed and folds, trained without each group that the model uses; and the devices."""
+    from visinfer.search.fitting import Job, devices_of
     from visinfer.search.tasks import train_all
+    from visinfer.stages.workspace import workspace
 
     model, study, coverage = held_out.model, held_out.study, held_out.samples.coverage
     (pack,), usable = model.packs, model.instrument.usable(coverage)
-    work = storage() / "work" / "attribute" / fingerprint(study.fingerprint, list(groups))
+    work = (
+        storage()
+        / "work"
+        / "attribute"
+        / fingerprint(study.fingerprint, list(groups), to_config(pack.family), pack.seed)
+    )
     jobs = {}
     for name, rows in groups.items():
         if usable[rows].any():
             without = tuple(sorted({*model.protocol.without, *coverage.baselines[rows].tolist()}))
             lacking = replace(study, protocol=study.protocol.model_copy(update={"without": without}))
             jobs[name] = Job(lacking, pack.family, study.scored_on, pack.seed, work)
-    with ray_session():
-        require_shared(work, writable=True)
-        require_shared(study.dataset.location)
-        train_all(list(jobs.values()), Request())
+    with using_store(), workspace(work, request, "this attribution") as launcher:
+        train_all(list(jobs.values()), launcher)
+        packs, devices = {name: job.pack() for name, job in jobs.items()}, devices_of(jobs.values())
     errors = dict.fromkeys(groups, squared_errors(held_out))
     for name, job in jobs.items():
-        retrained = replace(model, packs=[job.pack()], protocol=job.study.protocol)
+        retrained = replace(model, packs=[packs[name]], protocol=job.study.protocol)
         errors[name] = squared_errors(replace(held_out, model=retrained), held_out.samples.without(groups[name]))
-    work.delete()
-    return errors
+    return errors, devices

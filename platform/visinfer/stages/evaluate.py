@@ -12,9 +12,12 @@ from visinfer.analysis.inference import why_no_interval
 from visinfer.analysis.study import Study
 from visinfer.errors import VisinferError
 from visinfer.io.location import Pathlike
+from visinfer.io.storage import storage
+from visinfer.registry.store import using_store
 from visinfer.reports.evaluation import evaluation_files
 from visinfer.runtime.provenance import fingerprint, stamp
-from visinfer.stages.outputs import result_folder, storage, to_json, write_files
+from visinfer.runtime.request import MAX_GPUS, WAIT_MINUTES, Request
+from visinfer.stages.outputs import result_folder, to_json, write_files
 from visinfer.stages.tracking import ModelLike, dataset_of, load_model, log_result
 
 
@@ -50,10 +53,19 @@ def evaluate(
     station_phases: bool = False,
     baselines: bool = True,
     out: Pathlike | None = None,
+    cpus_per_trial: int | None = None,
+    gpus_per_trial: float | None = None,
+    accelerator: str | None = None,
+    max_gpus: int = MAX_GPUS,
+    wait_minutes: float = WAIT_MINUTES,
 ) -> Evaluation:
-    """Score the model's own dataset, or `data`. `nested` repeats the search in each outer fold."""
+    """Score the model's own dataset, or `data`. `nested` repeats the search in each outer fold.
+
+    Only `nested` trains, and so uses the cluster and the options for it.
+    """
     if (trials is not None and (not nested or trials < 1)) or (nested and station_phases):
         raise VisinferError("--trials, of 1 or more, goes with --nested, and --station-phases does not")
+    request = Request(cpus_per_trial, gpus_per_trial, accelerator, max_gpus, wait_minutes)
     folder = result_folder(out, "evaluate")
     trained, version = load_model(model)
     # An inner search may pick any window of the space.
@@ -61,7 +73,7 @@ def evaluate(
     held_out = HeldOut.of(trained, dataset_of(trained, data), coverage, window)
     if station_phases:
         held_out = replace(held_out, samples=held_out.samples.with_station_phases())
-    predictions = _nested(held_out, trials) if nested else Predictions.of(held_out)
+    predictions, devices = _nested(held_out, trials, request) if nested else (Predictions.of(held_out), "")
 
     notes = [note] if (note := why_no_interval(trained)) else []
     known = np.isin(held_out.simulations, list(trained.frame_hashes)).any()
@@ -113,7 +125,7 @@ def evaluate(
     params = {key: getattr(result, key) for key in ("kind", "split", "noise", "coverage")} | {
         "dataset": dataset.location
     }
-    log_result("evaluate", version, files, params, metrics)
+    log_result("evaluate", version, files, params, metrics, devices)
     return result
 
 
@@ -123,17 +135,12 @@ def _training_study(held_out: HeldOut) -> Study:
     return Study(dataset_of(model, None), model.protocol, model.targets, coverage)
 
 
-def _nested(held_out: HeldOut, trials: int | None) -> Predictions:
+def _nested(held_out: HeldOut, trials: int | None, request: Request) -> tuple[Predictions, str]:
     from visinfer.search.nested import nested_predictions
-    from visinfer.search.resources import Request, require_shared
-    from visinfer.search.session import ray_session
+    from visinfer.stages.workspace import workspace
 
     work = (
         storage() / "work" / "nested" / fingerprint(held_out.study.fingerprint, held_out.model.about["search"], trials)
     )
-    with ray_session():
-        require_shared(work, writable=True)
-        require_shared(held_out.study.dataset.location)
-        predictions = nested_predictions(held_out, Request(), work, trials)
-    work.delete()
-    return predictions
+    with using_store(), workspace(work, request, "this nested evaluation") as launcher:
+        return nested_predictions(held_out, launcher, work, trials)

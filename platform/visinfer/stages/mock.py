@@ -8,6 +8,7 @@ import numpy as np
 
 from visinfer.errors import VisinferError
 from visinfer.io.location import Pathlike
+from visinfer.io.storage import lasting
 from visinfer.library.discovery import Entry, LibraryLike, find_library
 from visinfer.library.files import open_entry, read_record
 from visinfer.library.frames import cadence_h, frame_table
@@ -18,7 +19,6 @@ from visinfer.models.tracks import Instrument
 from visinfer.models.visibilities import Complex
 from visinfer.runtime.provenance import seed_of, stamp
 from visinfer.stages.observe_recipe import make_recipe
-from visinfer.stages.outputs import lasting
 from visinfer.vlbi.observation import Observation
 from visinfer.vlbi.reading import ObservationLike
 from visinfer.vlbi.sky import SIDEREAL_DAY_H

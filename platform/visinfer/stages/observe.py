@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from visinfer.cluster.observing import observe_blocks
 from visinfer.errors import VisinferError
 from visinfer.io.location import Pathlike
+from visinfer.io.storage import lasting
 from visinfer.library.discovery import LibraryLike, find_library
-from visinfer.search.observing import observe_blocks
+from visinfer.runtime.request import WAIT_MINUTES, Request
 from visinfer.stages.observe_recipe import make_recipe
-from visinfer.stages.outputs import lasting
 from visinfer.tables.building import Builder
 from visinfer.vlbi.planning import random_tracks as plan_random_tracks
 from visinfer.vlbi.reading import ObservationLike, as_list
@@ -47,17 +48,19 @@ def observe(
     skip_bad: bool = False,
     update: bool = False,
     overwrite: bool = False,
+    wait_minutes: float = WAIT_MINUTES,
 ) -> Observed:
     """Write the dataset `out`. An interrupted run goes on from its finished blocks when it is repeated."""
     if not (1 <= draws <= MAX_DRAWS and 0 <= random_tracks <= MAX_TRACKS and seed >= 0):
         raise VisinferError(f"needs 1 to {MAX_DRAWS} draws, up to {MAX_TRACKS} random tracks and a seed of 0 or more")
+    request = Request(cpus=1, gpus=0, wait_minutes=wait_minutes)
     recipe, inputs = make_recipe(as_list(coverage), load_source(source), draws, stokes, noise, seed, solution)
     if random_tracks:
         recipe = replace(recipe, tracks=plan_random_tracks(random_tracks, recipe.source, recipe.coverages[0], seed))
     found, location = find_library(library, pattern), lasting(out)
     builder = Builder(found, recipe, location, overwrite=overwrite, update=update)
     if blocks := builder.blocks():
-        observe_blocks(blocks, recipe, location)
+        observe_blocks(blocks, recipe, location, request)
     dataset = builder.finish(
         {"observations": inputs, "pattern": pattern, "seed": seed, "draws": draws}, skip_bad=skip_bad
     )

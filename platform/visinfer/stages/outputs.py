@@ -1,4 +1,4 @@
-"""Where a stage's work and results go, and its result as JSON."""
+"""Where a stage's results go, and its result as JSON."""
 
 import json
 import os
@@ -7,30 +7,11 @@ import uuid
 from collections.abc import Mapping
 from dataclasses import fields, is_dataclass
 from datetime import datetime
-from pathlib import Path
 from typing import Any
 
 from visinfer.errors import VisinferError
 from visinfer.io.location import Location, Pathlike
-from visinfer.runtime.environment import home, in_ray_job
-
-
-def lasting(where: Pathlike, remedy: str = "give an absolute path on a shared filesystem, or a URI") -> Location:
-    """A place that outlives the process. A Ray job's own folder does not."""
-    location = Location.of(where)
-    if (
-        in_ray_job()
-        and location.is_local
-        and Path(location.path).is_relative_to(Path.cwd())
-        and "runtime_resources" in location.path
-    ):
-        raise VisinferError(f"{os.fspath(where)}: is inside the job's temporary folder, and would be lost; {remedy}")
-    return location
-
-
-def storage() -> Location:
-    """For checkpoints, and for reports that are given no folder."""
-    return lasting(os.environ.get("VISINFER_STORAGE") or home(), "set VISINFER_STORAGE to a shared folder or a URI")
+from visinfer.io.storage import lasting, storage
 
 
 def result_folder(out: Pathlike | None, stage: str) -> Location:

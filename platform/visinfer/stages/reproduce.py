@@ -11,13 +11,13 @@ from visinfer.library.discovery import find_library
 from visinfer.reports.reproduction import Plotted, reproduction_files
 from visinfer.runtime.progress import progress
 from visinfer.runtime.provenance import fingerprint, stamp
+from visinfer.runtime.request import MAX_GPUS, WAIT_MINUTES, Request
 from visinfer.search.reproduced import Reproduced
 from visinfer.search.reproduction import FULL, QUICK, QUICK_NOTE, Run, plan
-from visinfer.search.resources import Request
-from visinfer.search.session import ray_session
 from visinfer.search.tasks import train_all
 from visinfer.stages.observe import observe
 from visinfer.stages.outputs import result_folder, write_files
+from visinfer.stages.workspace import workspace
 from visinfer.tables.dataset import Dataset
 from visinfer.vlbi.reading import ObservationLike, as_list, is_plan, read_observation
 
@@ -37,21 +37,26 @@ def reproduce(
     *,
     quick: bool = False,
     pattern: str | None = None,
+    cpus_per_trial: int | None = None,
     gpus_per_trial: float | None = None,
+    accelerator: str | None = None,
+    max_gpus: int = MAX_GPUS,
+    wait_minutes: float = WAIT_MINUTES,
 ) -> Reproduction:
     """Datasets and trained networks stay under `out`, so that a second run goes on where the first stopped."""
+    request = Request(cpus_per_trial, gpus_per_trial, accelerator, max_gpus, wait_minutes)
     folder, effort, given = result_folder(out, "reproduce"), QUICK if quick else FULL, as_list(coverage)
     read: list[ObservationLike] = [each if is_plan(each) else read_observation(each) for each in given]
     found = {path: find_library(path, pattern) for path in as_list(libraries)}
     results, datasets = [], []
-    with ray_session():
+    with workspace(folder / "work", request, "this reproduction", keep=True) as launcher:
         for path, library in found.items():
             sampled = [os.fspath(each) if is_plan(each) else each.coverage.fingerprint for each in read]
             data = folder / "work" / fingerprint(library.name, sampled, effort.draws)
-            observe(path, read, data, draws=effort.draws, pattern=pattern, update=True)
+            observe(path, read, data, draws=effort.draws, pattern=pattern, update=True, wait_minutes=wait_minutes)
             datasets.append(Dataset.open(data))
             results.append(Reproduced(Location.of(path).name, plan(datasets[-1], effort, folder / "work")))
-        train_all([job for each in results for job in each.jobs.values()], Request(gpus=gpus_per_trial))
+        train_all([job for each in results for job in each.jobs.values()], launcher)
 
     rows: dict[str, list[dict[str, object]]] = {"table3": [], "table4": [], "table5": []}
     plotted, notes = [], [QUICK_NOTE] if quick else []

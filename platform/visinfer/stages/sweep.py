@@ -11,22 +11,26 @@ from visinfer.analysis.assembly import assemble
 from visinfer.analysis.study import Study
 from visinfer.errors import VisinferError
 from visinfer.io.location import Location, Pathlike
+from visinfer.io.storage import storage
 from visinfer.models.families import from_config
 from visinfer.registry.models import Registration, register
-from visinfer.registry.store import check_name
+from visinfer.registry.store import check_name, using_store
 from visinfer.registry.sweeps import SweepLog
 from visinfer.reports.sweep import sweep_files, version_files
+from visinfer.runtime.environment import is_requeued, slurm_job
+from visinfer.runtime.interruption import go_on_with
 from visinfer.runtime.provenance import fingerprint
-from visinfer.search.resources import Request, find_slot, require_shared
+from visinfer.runtime.request import MAX_GPUS, WAIT_MINUTES, Request
+from visinfer.search.fitting import devices_of
 from visinfer.search.selection import Selection, fed_for_search
-from visinfer.search.session import ray_session
 from visinfer.search.space import Space, load_space
 from visinfer.search.tasks import train_all
 from visinfer.search.trial import TrialRecord, ranked
 from visinfer.search.tuning import search
-from visinfer.stages.outputs import storage
-from visinfer.stages.tracking import require_lasting_store
+from visinfer.stages.workspace import workspace
 from visinfer.tables.dataset import CHUNK_MB, Dataset
+
+_STARTED = "run_id"
 
 
 @dataclass(frozen=True)
@@ -59,11 +63,13 @@ def sweep(
     cpus_per_trial: int | None = None,
     gpus_per_trial: float | None = None,
     accelerator: str | None = None,
+    max_gpus: int = MAX_GPUS,
+    wait_minutes: float = WAIT_MINUTES,
     chunk_mb: float = CHUNK_MB,
 ) -> Swept:
     """Search on one coverage, by default the fullest, and train the winner for each. `exclude` names simulations."""
     check_name(name)
-    require_lasting_store()
+    request = Request(cpus_per_trial, gpus_per_trial, accelerator, max_gpus, wait_minutes)
     if seed < 0 or chunk_mb <= 0:
         raise VisinferError(f"needs a seed of 0 or more and a positive chunk size, got {seed} and {chunk_mb}")
     dataset = Dataset.open(data)
@@ -76,21 +82,29 @@ def sweep(
     protocol.scored(dataset.frames, search=True)
     settings = fingerprint(study.fingerprint, searched.model_dump(exclude={"trials"}), seed)
     work = _work_folder(storage() / "work" / name / settings, searched, resume=resume)
-    request = Request(cpus_per_trial, gpus_per_trial, accelerator)
 
-    with ray_session():
-        slot = find_slot(request, searched.trials)
-        require_shared(work, writable=True)
-        require_shared(dataset.location)
+    with using_store(), workspace(work, request, "this sweep") as launcher:
+        slot = launcher.slot(searched.trials)
         params = {"space": searched.name, "dataset": dataset.location, "scored_on": study.scored_on, "seed": seed}
         log = SweepLog(name, f"sweep {searched.name}", work.name, params | protocol.model_dump())
+        (work / _STARTED).write(log.run.id.encode())
+        go_on_with("--resume")
+
+        def listen(record: TrialRecord, report: dict[str, Any] | None) -> None:
+            launcher.require_held()
+            _log_trial(log, record, report)
+
         with log.running():
+            # Storage that cannot take the models shows itself now, and not after the search.
+            log.run.log_files({"space.json": searched.model_dump_json(indent=2).encode()})
             fed = fed_for_search(study, searched, chunk_mb)
-            records = search(fed, searched, slot, work, seed, lambda record, report: _log_trial(log, record, report))
+            records = search(fed, searched, slot, work, seed, listen)
             leaderboard = _leaderboard(records)
             coverages = [each.name for each in dataset.recipe.coverages]
             jobs = {each: each.jobs(records, study, coverages, seed, work) for each in _winners(records)}
-            train_all([job for own in jobs.values() for job in own], request, chunk_mb)
+            every = [job for own in jobs.values() for job in own]
+            train_all(every, launcher, chunk_mb)
+            log.run.set_tags({"device": devices_of(every)})
             registered: list[Registration] = []
             for selection, own in jobs.items():
                 lineage = {"run_id": log.run.id, "space": searched.model_dump(mode="json"), "seed": seed}
@@ -101,7 +115,6 @@ def sweep(
                 )
             log.run.log_metrics((0, registered[0].scores))
             log.run.log_files(sweep_files(leaderboard))
-    work.delete()
     return Swept(
         name,
         log.run.id,
@@ -115,15 +128,22 @@ def sweep(
 
 
 def _work_folder(parent: Location, space: Space, *, resume: bool) -> Location:
-    """A new one, or that of the latest unfinished sweep with these settings. Its name identifies the sweep."""
-    if not resume:
-        return parent / f"{datetime.now(UTC):%Y%m%d-%H%M%S}-{uuid.uuid4().hex[:8]}"
-    started = Counter(name.partition("/")[0] for name in parent.files() if fnmatch(name, "*/journal/*.json"))
-    if not started:
+    """A new one, or that of the latest unfinished sweep with these settings. Its name identifies the sweep.
+
+    A Slurm job that has been requeued goes on with its own sweep, if it had begun one.
+    """
+    job = f"-slurm{slurm_job()}" if slurm_job() else ""
+    files = list(parent.files()) if resume or is_requeued() else []
+    trials = Counter(name.partition("/")[0] for name in files if fnmatch(name, "*/journal/*.json"))
+    begun = {*trials, *(name.partition("/")[0] for name in files if name.endswith(f"/{_STARTED}"))}
+    unfinished = [name for name in begun if resume or (job and name.endswith(job))]
+    if not unfinished and resume:
         raise VisinferError("no unfinished sweep has this name, data, space and seed; run it without --resume")
-    if (count := started[max(started)]) > space.trials:
+    if not unfinished:
+        return parent / f"{datetime.now(UTC):%Y%m%d-%H%M%S}-{uuid.uuid4().hex[:8]}{job}"
+    if (count := trials[max(unfinished)]) > space.trials:
         raise VisinferError(f"the unfinished sweep has started {count} trials already; ask for at least that many")
-    return parent / max(started)
+    return parent / max(unfinished)
 
 
 def _log_trial(log: SweepLog, record: TrialRecord, report: dict[str, Any] | None) -> None:

@@ -7,22 +7,15 @@ from visinfer.analysis.model import Model
 from visinfer.errors import VisinferError
 from visinfer.io.location import Location, Pathlike
 from visinfer.registry.models import Version, pull
-from visinfer.registry.store import Run, database_file, experiment_id
-from visinfer.stages.outputs import lasting
+from visinfer.registry.store import Run, experiment_id, using_store
 from visinfer.tables.dataset import Dataset
 
 # NAME, NAME@alias, NAME/version, an MLflow URI, or what `load_model` returned.
 ModelLike = str | tuple[Model, Version]
 
 
-def require_lasting_store() -> None:
-    if database := database_file():
-        lasting(database, "set MLFLOW_TRACKING_URI to a server, or VISINFER_HOME to an absolute path")
-
-
 def load_model(model: ModelLike) -> tuple[Model, Version]:
     """Pull a model once, for many calls of `infer`, `evaluate` or `attribute`."""
-    require_lasting_store()
     return pull(model) if isinstance(model, str) else model
 
 
@@ -36,16 +29,19 @@ def dataset_of(model: Model, data: Pathlike | None, *, same: bool = False) -> Da
     return dataset
 
 
+@using_store()
 def log_result(
     stage: str,
     version: Version,
     files: Mapping[str, bytes],
     params: Mapping[str, Any],
     metrics: Mapping[str, float | None],
+    devices: str = "",
 ) -> None:
-    """A run in the model's experiment, tagged with its version."""
+    """A run in the model's experiment, tagged with its version, and with the `devices` of any training."""
     experiment = experiment_id(version.name if version.version else "unregistered")
     tags = {"stage": stage, "model": version.name, "model_version": version.version}
+    tags |= {"device": devices} if devices else {}
     with Run.create(experiment, f"{stage} {version}", tags).running() as run:
         run.log_params(params)
         run.log_metrics((0, metrics))

@@ -13,7 +13,7 @@ from contextlib import contextmanager, suppress
 import psutil
 
 from visinfer.errors import VisinferError
-from visinfer.registry.store import client, tracking_uri
+from visinfer.registry.store import client, tracking_uri, using_store
 
 _HOST = "127.0.0.1"
 
@@ -26,12 +26,15 @@ def ui(port: int = 5000) -> Iterator[str]:
         return
     if not 0 < port < 2**16 or _listening(port):
         raise VisinferError(f"port {port} is not free; choose another with --port")
-    client()
-    command = [sys.executable, "-m", "mlflow", "server", "--backend-store-uri", tracking_uri(), "--no-serve-artifacts"]
+    with using_store():
+        client()
+    command = [sys.executable, "-m", "mlflow", "server", "--no-serve-artifacts"]
     command += ["--host", _HOST, "--port", str(port), "--workers", "1"]
     # MLflow's job runners take a dozen processes, and serve nothing that is used here.
     environment = os.environ | {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
+    environment["MLFLOW_BACKEND_STORE_URI"] = tracking_uri()  # on a command line, others could read its password
     with (
+        using_store(),
         tempfile.TemporaryFile("w+") as log,
         subprocess.Popen(command, env=environment, stdout=log, stderr=log) as server,
     ):

@@ -1,4 +1,8 @@
-"""What Keras 3 has no portable call for: compiling a function, its gradient, and a barrier to XLA's fusion."""
+"""What Keras 3 has no portable call for: compiling, gradients, a barrier to XLA's fusion, and a tensor's device.
+
+Both backends would round a matrix product's inputs to TF32's 10 bits on an A100. Scores and estimates are computed in
+float32 on a CPU, so that is switched off, and a network trains on the features that it will be given.
+"""
 
 from collections.abc import Callable
 from typing import Any
@@ -12,6 +16,15 @@ Function = Callable[..., Any]
 if keras.backend.backend() == "tensorflow":
     import tensorflow as tf
     from tensorflow.compiler.tf2xla.python import xla
+
+    tf.config.experimental.enable_tensor_float_32_execution(False)
+
+    def device_of(tensor: Any) -> str:
+        place = tf.DeviceSpec.from_string(tensor.backing_device)
+        if place.device_type != "GPU":
+            return str(place.device_type)
+        card = tf.config.get_visible_devices("GPU")[place.device_index]
+        return f"GPU ({tf.config.experimental.get_device_details(card).get('device_name', 'unnamed')})"
 
     def barrier(*tensors: Any) -> Any:
         return xla.optimization_barrier(*tensors)
@@ -29,6 +42,12 @@ if keras.backend.backend() == "tensorflow":
 elif keras.backend.backend() == "jax":
     import jax
 
+    jax.config.update("jax_default_matmul_precision", "highest")
+
+    def device_of(tensor: Any) -> str:
+        (place,) = tensor.devices()
+        return f"GPU ({place.device_kind})" if place.platform == "gpu" else str(place.platform.upper())
+
     def barrier(*tensors: Any) -> Any:
         return jax.lax.optimization_barrier(tensors)
 
@@ -40,6 +59,11 @@ elif keras.backend.backend() == "jax":
 
 else:
     raise VisinferError(f"training needs KERAS_BACKEND=tensorflow or jax, got {keras.backend.backend()}")
+
+
+def default_device() -> str:
+    """Where a compiled function really runs."""
+    return device_of(compile_function(lambda x: keras.ops.matmul(x, x))(keras.ops.ones((2, 2))))
 
 
 def to_device(tree: Any) -> Any:

@@ -9,7 +9,7 @@ from visinfer.errors import VisinferError
 from visinfer.models.chunks import Chunk, Role, window_ends
 from visinfer.models.family import Phase
 from visinfer.models.layers import Weights
-from visinfer.training.backend import to_device, to_host
+from visinfer.training.backend import device_of, to_device, to_host
 from visinfer.training.feed import Feed
 from visinfer.training.loop import Loop
 from visinfer.training.plans import Plan, Sampler, calls
@@ -123,6 +123,11 @@ class Descent:
             self._best = self._loop.keep_better(better, self._current(), self._best)
         self._best_loss, self._stale = np.where(better, loss, self._best_loss), np.where(better, 0, self._stale + 1)
         return loss
+
+    @property
+    def device(self) -> str:
+        """Where the last step left the weights."""
+        return device_of(next(iter(self._state["weights"].values())))
 
     def weights(self) -> Weights:
         return to_host(self._best or self._current())

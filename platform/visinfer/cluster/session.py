@@ -2,36 +2,37 @@
 
 import logging
 import os
-import secrets
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from unittest.mock import patch
 
+import joblib
 import psutil
 import ray
 import ray.data
 from ray.exceptions import RayTaskError
 
+from visinfer.cluster import internals
 from visinfer.errors import VisinferError
-from visinfer.runtime.environment import OFFLINE_AND_QUIET, in_ray_job
+from visinfer.runtime.environment import in_ray_job, private_environment
+from visinfer.runtime.interruption import exiting
 
 _OBJECT_STORE_SHARE, _OBJECT_STORE_MAX_BYTES = 0.25, 2 * 2**30
-# One for the process, because Ray keeps the first token that it reads.
-_TOKEN = secrets.token_hex(32)
 _TUNE = {
     "RAY_AIR_NEW_OUTPUT": "0",  # the newer reporter prints whatever its verbosity
     "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
     "TUNE_DISABLE_SIGINT_HANDLER": "1",
     "TUNE_PRINT_ALL_TRIAL_ERRORS": "0",
 }
+_PRIVATE = "VISINFER_PRIVATE_RAY"
 
 
 @contextmanager
 def ray_session() -> Iterator[None]:
-    """Sessions nest, and one that the caller opened stays open. A worker's `VisinferError` arrives as itself."""
-    try:
+    """Sessions nest, and one that the caller opened stays open."""
+    with worker_fault():
         if ray.is_initialized():
             yield
         elif os.environ.get("RAY_ADDRESS", "local") != "local" or in_ray_job():
@@ -40,6 +41,17 @@ def ray_session() -> Iterator[None]:
         else:
             with _private():
                 yield
+
+
+def is_private() -> bool:
+    return _PRIVATE in os.environ
+
+
+@contextmanager
+def worker_fault() -> Iterator[None]:
+    """A worker's `VisinferError` arrives as itself."""
+    try:
+        yield
     except RayTaskError as error:
         cause = error
         while isinstance(cause, RayTaskError) or (cause.__cause__ and not isinstance(cause, VisinferError)):
@@ -54,7 +66,8 @@ def _connected(address: str, **options: object) -> Iterator[None]:
     with patch.dict(os.environ, _TUNE):
         try:
             try:
-                ray.init(address, logging_level=logging.CRITICAL, log_to_driver=False, **options)
+                with internals.keeping_sigterm_handler():
+                    ray.init(address, logging_level=logging.CRITICAL, log_to_driver=False, **options)
             except ConnectionError as error:
                 raise VisinferError(
                     f"cannot reach the Ray cluster at {address}; unset RAY_ADDRESS to run here"
@@ -62,7 +75,9 @@ def _connected(address: str, **options: object) -> Iterator[None]:
             _quieten()
             yield
         finally:
-            ray.shutdown()
+            # The signal may have ended the cluster too, and Ray would wait for it. A live one notices the exit.
+            if not exiting():
+                ray.shutdown()
 
 
 def _quieten() -> None:
@@ -72,48 +87,25 @@ def _quieten() -> None:
     context.enable_progress_bars = context.print_on_execution_start = False
 
 
-def private_environment(home: Path) -> dict[str, str]:
-    """For Ray's own processes: loopback only, and a bootstrap file, without which Ray asks cloud metadata addresses."""
-    (home / "ray_bootstrap_config.yaml").write_text("provider: {type: local}\n")
-    (home / ".ray").mkdir(0o700)
-    (home / ".ray" / "auth_token").touch(0o600)
-    (home / ".ray" / "auth_token").write_text(_TOKEN)
-    return OFFLINE_AND_QUIET | {"HOME": str(home), "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", "RAY_worker_niceness": "0"}
-
-
 @contextmanager
 def _private() -> Iterator[None]:
     before = set(psutil.Process().children(recursive=True))
     memory = int(min(psutil.virtual_memory().available * _OBJECT_STORE_SHARE, _OBJECT_STORE_MAX_BYTES))
     # The folder's name is short because Ray's sockets live in it.
     with tempfile.TemporaryDirectory(prefix="vi", dir="/tmp", ignore_cleanup_errors=True) as folder:
-        environment = private_environment(Path(folder)) | _credentials()
+        environment = private_environment(Path(folder)) | {_PRIVATE: "1"}
         options = {"include_dashboard": False, "object_store_memory": memory, "_temp_dir": folder}
-        # Ray reads its loopback switch on import, which has happened by now.
-        with patch.dict(os.environ, environment), patch("ray._private.ray_constants.ENABLE_RAY_CLUSTER", False):
+        with patch.dict(os.environ, environment), internals.loopback_only():
             started: set[psutil.Process] = set()
             try:
-                with _connected("local", **options):
+                # Ray's own count includes cores that a batch system has given to other jobs.
+                with _connected("local", num_cpus=joblib.cpu_count(), **options):
                     try:
                         yield
                     finally:
                         started = set(psutil.Process().children(recursive=True)) - before
             finally:
-                _end(started)
-
-
-def _credentials() -> dict[str, str]:
-    """Cloud credentials are found under the real home folder, which Ray's processes do not see."""
-    files = {
-        "AWS_SHARED_CREDENTIALS_FILE": ".aws/credentials",
-        "AWS_CONFIG_FILE": ".aws/config",
-        "GOOGLE_APPLICATION_CREDENTIALS": ".config/gcloud/application_default_credentials.json",
-    }
-    return {
-        name: os.environ.get(name, str(Path.home() / file))
-        for name, file in files.items()
-        if (Path.home() / file).exists()
-    }
+                _end((started | set(psutil.Process().children(recursive=True))) - before)
 
 
 def _end(processes: set[psutil.Process]) -> None:

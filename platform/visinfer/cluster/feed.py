@@ -6,9 +6,9 @@ from functools import partial
 from typing import Any
 
 import ray
-import ray.data
 
 from visinfer.analysis.study import Study
+from visinfer.cluster.numbered import map_numbers, on_driver
 from visinfer.models.chunks import Chunk, Chunks
 from visinfer.models.tracks import Instrument
 from visinfer.tables.dataset import CHUNK_MB, Dataset
@@ -31,14 +31,13 @@ class Blocks:
 def fed_by_ray(study: Study, wanted: set[tuple[str, ...]], chunk_mb: float = CHUNK_MB) -> Study:
     """The blocks exist before any trial starts, since trials that hold every CPU would starve a lazy read.
 
+    They stay on the driver's node: a worker that held them could not be released, and would lose them if pre-empted.
     Ray spills to disk what does not fit in memory, and a trial holds one chunk at a time.
     """
     layout = {key: study.dataset.pieces(key, study.instrument, chunk_mb) for key in sorted(wanted)}
     pieces = [piece for chunks in layout.values() for chunk in chunks for piece in chunk]
-    numbers = ray.data.range(len(pieces), override_num_blocks=len(pieces))
-    numbers.context.target_max_block_size = None  # one block for each piece, in their order
-    numbers.context.execution_options.preserve_order = True
-    tables = numbers.map_batches(lambda batch: pieces[batch["id"].item()].read(), batch_size=None).materialize()
-    references = iter(tables.to_arrow_refs())
+    tables = map_numbers(lambda number: pieces[number].read(), len(pieces), on_driver(len(pieces)))
+    tables.context.execution_options.preserve_order = True
+    references = iter(tables.materialize().to_arrow_refs())
     placed = {key: [[next(references) for _ in chunk] for chunk in chunks] for key, chunks in layout.items()}
     return replace(study, source=Blocks(study.dataset, placed))
