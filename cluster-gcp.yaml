@@ -86,7 +86,7 @@ available_node_types:
           scopes: ["https://www.googleapis.com/auth/cloud-platform"]
       scheduling: {provisioningModel: SPOT, onHostMaintenance: TERMINATE, instanceTerminationAction: DELETE}
 
-# `ray up` hashes and copies all that is mounted, so this is the code alone.
+# `ray up` hashes and copies all that is mounted, so this is the code alone. Its warning about files is for Docker.
 file_mounts:
   ~/visinfer/platform: platform
   ~/visinfer/search_spaces: search_spaces

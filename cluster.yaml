@@ -59,7 +59,7 @@ available_node_types:
         - DeviceName: /dev/sda1
           Ebs: {VolumeSize: 500, VolumeType: gp3, Encrypted: true}
 
-# `ray up` hashes and copies all that is mounted, so this is the code alone.
+# `ray up` hashes and copies all that is mounted, so this is the code alone. Its warning about files is for Docker.
 file_mounts:
   ~/visinfer/platform: platform
   ~/visinfer/search_spaces: search_spaces

@@ -12,6 +12,7 @@ import mlflow
 import psutil
 import yaml
 from ray.autoscaler._private.fake_multi_node.node_provider import FAKE_HEAD_NODE_ID
+from ray.autoscaler._private.util import prepare_config
 
 from tests.platform.services import BIN, Service, free_port, wait_for
 from tests.support import ROOT, write_yaml
@@ -102,7 +103,8 @@ def short_folder():
 def cloud(cluster_file, *, hidden=False):
     """As `ray up` starts the head. With `hidden`, the autoscaler runs apart from it, as under KubeRay."""
     with ExitStack() as stack:
-        folder, config = Path(stack.enter_context(short_folder())), yaml.safe_load((ROOT / cluster_file).read_text())
+        folder = Path(stack.enter_context(short_folder()))
+        config = prepare_config(yaml.safe_load((ROOT / cluster_file).read_text()))
         for name, kind in config["available_node_types"].items():
             kind |= {"resources": kind["resources"] | _SCALED[name], "node_config": {}}
         environment = {
@@ -117,9 +119,9 @@ def cloud(cluster_file, *, hidden=False):
         site = Cloud(folder, environment)
         provider = {"type": "external", "module": "loopback_cloud.Provider", "gcs_address": site.address}
         provider |= {"folder": str(folder), "disable_node_updaters": True, "disable_launch_config_check": True}
-        kept = {key: config[key] for key in ("cluster_name", "max_workers", "upscaling_speed", "head_node_type")}
-        kept |= {"available_node_types": config["available_node_types"], "auth": {}, "idle_timeout_minutes": 0.2}
-        file = write_yaml(folder / ("hidden.yaml" if hidden else "ray_autoscaling.yaml"), provider=provider, **kept)
+        config |= {key: [] for key in config if key.endswith("commands")}
+        config |= {"provider": provider, "file_mounts": {}, "idle_timeout_minutes": 0.2}
+        file = write_yaml(folder / "autoscaling.yaml", **config)
         site.set_quota()
         (folder / "launches.jsonl").touch()
 

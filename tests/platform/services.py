@@ -19,10 +19,12 @@ def free_port():
         return probe.getsockname()[1]
 
 
-def wait_for(condition, seconds=240):
+def wait_for(condition, seconds=240, *, during=None):
+    """`during` is a process that must not end first."""
     deadline = time.monotonic() + seconds
     while not (value := condition()):
         assert time.monotonic() < deadline, "timed out"
+        assert not during or during.poll() is None, during.communicate()[0]
         time.sleep(0.3)
     return value
 
@@ -30,6 +32,13 @@ def wait_for(condition, seconds=240):
 def listening(port):
     with socket.socket() as probe:
         return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+def cmdline(process):
+    try:
+        return process.cmdline()
+    except psutil.Error:
+        return []
 
 
 def kill_tree(pid):

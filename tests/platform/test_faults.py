@@ -1,15 +1,19 @@
 """Each test causes its fault."""
 
 import os
+import re
+import shlex
 import signal
 import subprocess
 import time
+from contextlib import suppress
+from pathlib import Path
 
 import mlflow
 import psutil
 import pytest
 
-from tests.platform.services import free_port, mlflow_server, trial_runs, wait_for
+from tests.platform.services import cmdline, free_port, mlflow_server, trial_runs, wait_for
 from tests.support import TINY_MLP, command, write_yaml
 
 pytestmark = pytest.mark.slow
@@ -111,3 +115,39 @@ def test_a_brief_mlflow_outage_loses_no_result(sweep, tmp_path):
         finishes(driver)
         assert_logged_once(client, 3)
         assert client.get_model_version_by_alias("x", "champion").version == "1"
+
+
+def test_a_live_sweep_cannot_be_resumed(sweep, tmp_path):
+    arguments = sweep(trials=1, epochs=100_000)
+    first = start(arguments, tmp_path)
+    try:
+        store(tmp_path)
+        second = start([*arguments, "--resume"], tmp_path)
+        assert f"this sweep is still running, in process {first.pid}" in second.communicate(timeout=120)[0]
+        assert (second.returncode, first.poll()) == (1, None)
+    finally:
+        first.terminate()
+        first.communicate()
+
+
+@pytest.mark.parametrize(("stage", "signal_to"), [("sweep", "all"), ("ensemble", "driver"), ("observe", "all")])
+def test_sigterm_ends_a_stage_in_one_line_and_leaves_nothing(stage, signal_to, sweep, swept, home, tmp_path):
+    """A batch system signals every process at once, so Ray may be gone before the driver has cleaned up."""
+    arguments, busy = {
+        "sweep": (sweep(trials=1, epochs=100_000), "Trainable.train"),
+        "ensemble": (["ensemble", "tiny/1", "--seeds", 9], "RayTrainWorker"),
+        "observe": (["observe", "bundled", "--coverage", "eht-2017", "--draws", 200, "--out", tmp_path / "d"], "Map"),
+    }[stage]
+    folders, driver = set(Path("/tmp").glob("vi*")), start(arguments, home if stage == "ensemble" else tmp_path)
+    family = psutil.Process(driver.pid)
+    wait_for(lambda: any(busy in "".join(cmdline(each)) for each in family.children(recursive=True)))
+    time.sleep(2)
+    children = family.children(recursive=True)
+    for process in [*(children if signal_to == "all" else []), family]:
+        with suppress(psutil.NoSuchProcess):
+            process.terminate()
+    lines = [line for line in driver.communicate(timeout=15)[0].splitlines() if not re.search(r"\d+/\d+ in ", line)]
+    again = shlex.join(["visinfer", *map(str, arguments), *["--resume"] * (stage == "sweep")])
+    assert (driver.returncode, lines[1:]) == (143, [f"Stopped by SIGTERM. To go on: {again}"])
+    assert not [p for p in psutil.wait_procs(children, timeout=3)[1] if p.status() != psutil.STATUS_ZOMBIE]
+    assert set(Path("/tmp").glob("vi*")) <= folders

@@ -4,21 +4,19 @@ import json
 import os
 import subprocess
 import sys
-import tempfile
 from contextlib import ExitStack
 from itertools import combinations
 from pathlib import Path
-from types import SimpleNamespace
 from unittest.mock import patch
 
 import mlflow
 import psutil
 import pytest
 
-from tests.platform.services import BIN, Service, free_port, kill_tree, mlflow_server, trial_runs, wait_for
-from tests.support import ROOT, TINY_MLP, write_yaml
+from tests.platform.clusters import Cluster, output_of, short_folder
+from tests.platform.services import Service, cmdline, free_port, kill_tree, mlflow_server, trial_runs, wait_for
+from tests.support import TINY_MLP, write_yaml
 from visinfer.io.location import Location
-from visinfer.runtime.environment import private_environment
 
 pytestmark = pytest.mark.slow
 CAN_HIDE_A_FOLDER = subprocess.run("unshare --mount true", shell=True, capture_output=True).returncode == 0
@@ -33,10 +31,7 @@ KEYS = {
 @pytest.fixture(scope="module")
 def site(library, mock_file):
     with ExitStack() as stack:
-        folder = Path(
-            stack.enter_context(tempfile.TemporaryDirectory(prefix="vj", dir="/tmp", ignore_cleanup_errors=True))
-        )
-        s3_port, mlflow_port, ray_port, dashboard_port = (free_port() for _ in range(4))
+        folder, s3_port, mlflow_port = Path(stack.enter_context(short_folder())), free_port(), free_port()
         stack.enter_context(patch.dict(os.environ, KEYS))
         stack.enter_context(
             Service(
@@ -53,62 +48,16 @@ def site(library, mock_file):
         stack.enter_context(mlflow_server(folder, mlflow_port, "s3://bucket/artifacts", endpoint))
 
         tracking = f"http://127.0.0.1:{mlflow_port}"
-        environment = private_environment(folder) | {
-            "MLFLOW_TRACKING_URI": tracking,
-            "VISINFER_STORAGE": str(bucket / "storage"),
-        }
-        start = [BIN / "ray", "start", "--block", "--object-store-memory=300000000"]
-        head = [
-            "--head",
-            f"--port={ray_port}",
-            f"--dashboard-port={dashboard_port}",
-            f"--temp-dir={folder}",
-            "--num-cpus=0",
-        ]
-        environment["VISINFER_DEBUG"] = "1"
-        environment["PATH"] = f"{BIN}:{os.environ['PATH']}"
-
-        def node(name, command, port=None):
-            service = stack.enter_context(Service(command, folder / f"{name}.log", environment, port))
-            wait_for(lambda: "Ray runtime started" in (folder / f"{name}.log").read_text(), 90)
-            return service
-
-        ports = [f"--{name}-port={free_port()}" for name in ("ray-client-server", "dashboard-agent-listen")]
-        node("head", [*start, *head, *ports, "--min-worker-port=0", "--max-worker-port=0"], dashboard_port)
+        site = Cluster(folder, {"MLFLOW_TRACKING_URI": tracking, "VISINFER_STORAGE": str(bucket / "storage")})
+        stack.enter_context(site.start_head("--num-cpus=0"))
         (folder / "disk").mkdir()
         hide = ["unshare", "--mount", "sh", "-c", f'mount -t tmpfs none {folder}/disk && exec "$@"', "-"]
-        worker = [sys.executable, Path(__file__).with_name("node.py"), f"127.0.0.1:{ray_port}"]
-        node("big", [*worker, folder / "b", 2, 2])
-        small = node("small", [*hide * CAN_HIDE_A_FOLDER, *worker, folder / "s", 1, 1])
-
-        def submit(stage, *arguments):
-            command = [
-                BIN / "ray",
-                "job",
-                "submit",
-                f"--address=http://127.0.0.1:{dashboard_port}",
-                "--runtime-env",
-                "jobs/runtime_env.yaml",
-            ]
-            command += ["--", "python", f"jobs/{stage}.py", *map(str, arguments)]
-            return subprocess.Popen(
-                command,
-                cwd=ROOT,
-                env=os.environ | environment,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.STDOUT,
-                text=True,
-            )
-
-        yield SimpleNamespace(
-            submit=submit, bucket=bucket, folder=folder, small=small, client=mlflow.MlflowClient(tracking, tracking)
-        )
-
-
-def succeeds(job):
-    output = job.communicate(timeout=900)[0]
-    assert job.returncode == 0, output
-    return output
+        worker = [sys.executable, Path(__file__).with_name("node.py"), site.address]
+        stack.enter_context(site.start("big", [*worker, folder / "b", 2, 2]))
+        small = site.start("small", [*hide * CAN_HIDE_A_FOLDER, *worker, folder / "s", 1, 1])
+        site.small, site.bucket = stack.enter_context(small), bucket
+        site.client = mlflow.MlflowClient(tracking, tracking)
+        yield site
 
 
 def space(site, name, **config):
@@ -119,7 +68,7 @@ def space(site, name, **config):
 
 @pytest.fixture(scope="module")
 def data(site):
-    succeeds(
+    output_of(
         site.submit(
             "observe", site.bucket / "library", "--coverage", "eht-2017", "--draws", 2, "--out", site.bucket / "data"
         )
@@ -128,7 +77,7 @@ def data(site):
 
 
 def test_every_stage_runs_as_a_job_and_concurrent_trials_hold_different_gpus(site, data, mock_file):
-    succeeds(site.submit("sweep", space(site, "a.yaml", epochs=40), "--data", data, "--name", "jobs", "--trials", 3))
+    output_of(site.submit("sweep", space(site, "a.yaml", epochs=40), "--data", data, "--name", "jobs", "--trials", 3))
     runs = trial_runs(site.client, "jobs")
     together = [
         (a, b)
@@ -146,25 +95,18 @@ def test_every_stage_runs_as_a_job_and_concurrent_trials_hold_different_gpus(sit
     )[0]
     wait_for(lambda: worker.memory_info().rss > 600e6)
     worker.kill()
-    assert "Trained 20 members" in succeeds(job)
+    assert "Trained 20 members" in output_of(job)
 
-    succeeds(site.submit("infer", "jobs/2", site.bucket / mock_file.name, "--out", site.bucket / "inferred"))
+    output_of(site.submit("infer", "jobs/2", site.bucket / mock_file.name, "--out", site.bucket / "inferred"))
     assert (
         json.loads((site.bucket / "inferred/result.json").read())["observations"][0]["parameters"]["spin"]["lower"]
         >= -1
     )
-    succeeds(site.submit("attribute", "jobs"))
-    succeeds(site.submit("evaluate", "jobs", "--no-baselines"))
+    output_of(site.submit("attribute", "jobs"))
+    output_of(site.submit("evaluate", "jobs", "--no-baselines"))
     stored = site.bucket.files()
     assert sum(name.startswith("storage/reports/") and name.endswith("report.html") for name in stored) == 2
     assert sum(name.startswith("artifacts/") and name.endswith("model.npz") for name in stored) == 2
-
-
-def cmdline(process):
-    try:
-        return process.cmdline()
-    except psutil.Error:
-        return []
 
 
 def test_a_set_up_that_would_lose_results_is_refused(site):
@@ -177,11 +119,16 @@ def test_a_set_up_that_would_lose_results_is_refused(site):
         assert job.returncode
 
 
+def test_an_impossible_request_fails_at_once_on_a_static_cluster(site, data):
+    job = site.submit("sweep", "fixed", "--data", data, "--name", "x", "--gpus-per-trial", 4)
+    assert "no node can give a trial 4 A100 GPUs" in output_of(job, fails=True)
+
+
 def test_a_lost_node_costs_no_trial(site, data):
     job = site.submit("sweep", space(site, "b.yaml", epochs=1500), "--data", data, "--name", "lost", "--trials", 3)
     wait_for(lambda: len({run.data.tags.get("worker.node") for run in trial_runs(site.client, "lost")} - {None}) == 2)
     kill_tree(site.small.process.pid)
-    succeeds(job)
+    output_of(job)
     runs = trial_runs(site.client, "lost")
     assert [run.info.status for run in runs] == ["FINISHED"] * 3
     assert len({run.data.tags["worker.node"] for run in runs}) == 1

@@ -56,7 +56,7 @@ def check_nodes(nodes: Nodes, base: Slot, coverage: Coverage, instrument: Instru
         if slot.gpus and (needed := max(rented, slot.gpus)) > base.request.max_gpus:
             yield Check(name, "all", "skipped", f"needs --max-gpus {needed:g}")
             continue
-        say(f"Checking {name}." + " This asks the autoscaler for one such node." * bool(slot.rents))
+        say(f"Checking {name}." + " It rents one such node." * bool(slot.rents))
         try:
             (found,) = run_each(_examine, [(slot, coverage, instrument)], slot, trains=False)
         except VisinferError as error:

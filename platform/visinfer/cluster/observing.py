@@ -1,6 +1,8 @@
 """A library's blocks, observed in parallel by Ray Data."""
 
 from concurrent.futures import ThreadPoolExecutor, wait
+from dataclasses import replace
+from typing import Any
 
 import ray
 
@@ -34,7 +36,7 @@ def observe_blocks(blocks: list[Block], recipe: Recipe, out: Location, request: 
             return {"files": [ray.get(references[number]).observe(ray.get(shared_recipe), out)]}
 
         counts, waiting = map_numbers(observe, len(blocks), slot), Wait(slot)
-        reader = ThreadPoolExecutor(1)
+        reader, summons = ThreadPoolExecutor(1), _summon(slot)
         with progress("Observing files", sum(len(block.entries) for block in blocks)) as advance:
             reading = reader.submit(lambda: [advance(row["files"]) for row in counts.iter_rows()])
             try:
@@ -44,8 +46,20 @@ def observe_blocks(blocks: list[Block], recipe: Recipe, out: Location, request: 
                 reading.result()
             finally:
                 reader.shutdown(wait=False)
+                for reference in () if exiting() else summons:
+                    ray.cancel(reference)
                 if not (reading.done() or exiting()):
                     internals.stop_executing(counts)
+
+
+def _summon(slot: Slot) -> list[Any]:
+    """An empty task that fills each node to be rented. Ray Data would only double its request as each node arrives."""
+    wholes = [
+        replace(slot, bundle=slot.bundle | {"CPU": kind.resources["CPU"]})
+        for kind in slot.rents
+        for _ in range(kind.count)
+    ]
+    return [ray.remote(lambda: None).options(**whole.options).remote() for whole in wholes]
 
 
 def _slot(blocks: int, request: Request) -> Slot:

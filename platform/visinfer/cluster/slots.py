@@ -56,7 +56,7 @@ class Slot:
         if self.gpus:
             text += f": {counted(self.gpus * self.count, 'GPU')} in all (--max-gpus {self.request.max_gpus})"
         rents = [f"{counted(kind.count, f'{kind.name} node')} of {describe(kind.resources)}" for kind in self.rents]
-        return f"{text}." + (f" This asks the autoscaler for {', and '.join(rents)}." if rents else "")
+        return f"{text}." + (f" It rents up to {', and '.join(rents)}." if rents else "")
 
 
 def plan_slot(nodes: Nodes, request: Request, pieces: int) -> Slot:

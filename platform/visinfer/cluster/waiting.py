@@ -57,5 +57,6 @@ class Wait:
             reason = f" The autoscaler says: {self._news.latest}" if self._news and self._news.latest else ""
             raise VisinferError(f"gave up after {limit} of waiting for {need}; finished work is kept.{reason}")
         if now > self._said_waiting + _REPEAT_S:
-            say(f"Waiting for {need}: {waited:.0f} s so far, and giving up after {limit} (--wait-minutes).")
+            so_far = f" for {counted(round(waited / 60), 'minute')}" * (waited > _START_S)
+            say(f"Waiting{so_far} for {need}. It gives up after {limit} (--wait-minutes).")
             self._said_waiting = now

@@ -17,7 +17,7 @@ from mlflow.exceptions import MlflowException
 
 from visinfer.errors import VisinferError
 from visinfer.io.location import Location
-from visinfer.io.storage import lasting, storage
+from visinfer.io.storage import JOB_FOLDER, lasting, storage
 from visinfer.registry.database import Database
 from visinfer.runtime.environment import home
 
@@ -98,7 +98,7 @@ def experiment_id(name: str) -> str:
             f"the MLflow experiment {name!r} keeps artifacts at {experiment.artifact_location}, a path on whichever "
             "machine logs them; start the server with --artifacts-destination, and choose a new name"
         )
-    if "/runtime_resources/" in experiment.artifact_location:
+    if JOB_FOLDER in experiment.artifact_location:
         raise VisinferError(
             f"the MLflow experiment {name!r} keeps artifacts at {experiment.artifact_location}, in a Ray job's "
             "temporary folder, where they are lost; choose a new name"

@@ -1,8 +1,11 @@
 """A cloud for Ray's real autoscaler, whose machines are processes on loopback."""
 
 import json
+from functools import partial
 from pathlib import Path
+from unittest.mock import patch
 
+from ray._private.parameter import RayParams
 from ray.autoscaler._private.fake_multi_node.node_provider import FAKE_HEAD_NODE_ID, FakeMultiNodeProvider
 from ray.autoscaler.node_launch_exception import NodeLaunchException
 from ray.autoscaler.tags import TAG_RAY_USER_NODE_TYPE
@@ -30,9 +33,12 @@ class Provider(FakeMultiNodeProvider):
             running = self.non_terminated_nodes({TAG_RAY_USER_NODE_TYPE: kind})
             if len(running) >= json.loads((self._folder / "quota.json").read_text()).get(kind, 99):
                 raise NodeLaunchException("MaxSpotInstanceCountExceeded", "Max spot instance count exceeded", None)
-            super()._create_node_with_resources_and_labels(
-                node_config, tags, count, resources | {"object_store_memory": 10**8}, labels
-            )
+            # In the head's folder, a node would unpack a job's files again from under its driver.
+            own_disk = partial(RayParams, temp_dir=str(self._folder / str(self._next_node_id)))
+            with patch("ray._private.parameter.RayParams", own_disk):
+                super()._create_node_with_resources_and_labels(
+                    node_config, tags, count, resources | {"object_store_memory": 10**8}, labels
+                )
             name, entry = list(self._nodes.items())[-1]
             launch = {"kind": kind, "node": name[-8:], "pid": entry["node"].all_processes["raylet"][0].process.pid}
             with (self._folder / "launches.jsonl").open("a") as file:
