@@ -8,7 +8,7 @@ import pytest
 
 import visinfer
 from tests.support import ROOT, cli
-from visinfer.cluster.checks import TOLERANCE, differences
+from visinfer.cluster.checks import TOLERANCES, differences
 from visinfer.models import ops
 from visinfer.models.tracks import Instrument
 from visinfer.training.backend import compile_function
@@ -23,8 +23,7 @@ def as_tf32(array):
 def test_the_step_check_would_catch_tf32(track, source, monkeypatch):
     monkeypatch.setattr(ops._NUMPY, "matmul", lambda a, b: as_tf32(a) @ as_tf32(b), raising=False)
     step = one_step(track, Instrument(source, "realistic"))._asdict()
-    print(differences(step, step))
-    assert differences(step, step)["features"] > 2 * TOLERANCE
+    assert all(error > 3 * TOLERANCES[key] for key, error in differences(step, step).items())
 
 
 def test_compiled_products_demand_full_float32():

@@ -13,12 +13,6 @@ import psutil
 BIN = Path(sys.executable).parent
 
 
-def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
-
-
 def wait_for(condition, seconds=240, *, during=None):
     """`during` is a process that must not end first."""
     deadline = time.monotonic() + seconds

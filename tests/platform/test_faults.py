@@ -13,8 +13,9 @@ import mlflow
 import psutil
 import pytest
 
-from tests.platform.services import cmdline, free_port, mlflow_server, trial_runs, wait_for
+from tests.platform.services import cmdline, mlflow_server, trial_runs, wait_for
 from tests.support import TINY_MLP, command, write_yaml
+from visinfer.cluster.slurm import free_port
 
 pytestmark = pytest.mark.slow
 RATES = {"learning_rate": {"low": 4e-3, "high": 2e-2, "log": True}}

@@ -14,8 +14,9 @@ import psutil
 import pytest
 
 from tests.platform.clusters import Cluster, output_of, short_folder
-from tests.platform.services import Service, cmdline, free_port, kill_tree, mlflow_server, trial_runs, wait_for
+from tests.platform.services import Service, cmdline, kill_tree, mlflow_server, trial_runs, wait_for
 from tests.support import TINY_MLP, write_yaml
+from visinfer.cluster.slurm import free_port
 from visinfer.io.location import Location
 
 pytestmark = pytest.mark.slow

@@ -10,8 +10,9 @@ import mlflow
 import pytest
 
 from tests.platform.clusters import output_of, short_folder
-from tests.platform.services import Service, free_port, trial_runs, wait_for
+from tests.platform.services import Service, trial_runs, wait_for
 from tests.support import command
+from visinfer.cluster.slurm import free_port
 
 INITDB = shutil.which("initdb") or next(Path("/usr/lib/postgresql").glob("*/bin/initdb"), None)
 pytestmark = [pytest.mark.slow, pytest.mark.skipif(not INITDB, reason="PostgreSQL is not installed")]

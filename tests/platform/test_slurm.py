@@ -63,6 +63,13 @@ class Slurm:
         wait_for(lambda: self.state(job) not in ("PENDING", "RUNNING", "COMPLETING"), 600)
         return self.state(job), (self.folder / f"{job}.out").read_text()
 
+    def await_a_score(self, job, name):
+        def has_one():
+            assert self.state(job) in ("PENDING", "RUNNING"), self.end_of(job)[1]
+            return any("score" in run.data.metrics for run in self.trials(name))
+
+        wait_for(has_one)
+
     def trials(self, name):
         if not (self.folder / "home/artifacts" / name).exists():
             return []
@@ -78,7 +85,8 @@ def slurm():
         (folder / "munge.key").write_bytes(os.urandom(128))
         munged = f"munged --foreground --force --socket={folder}/munge.socket --key-file={folder}/munge.key"
         munged += f" --pid-file={folder}/munge.pid --seed-file={folder}/munge.seed"
-        first = ["unshare", "--net", "sh", "-c", f"ip link set lo up && exec {munged}"]
+        # With 127.0.0.1 alone, glibc tells Slurm that there is no IPv4.
+        first = ["unshare", "--net", "sh", "-c", f"ip link set lo up; ip address add 127.0.0.2/8 dev lo; exec {munged}"]
         site = Slurm(folder, stack.enter_context(Service(first, folder / "munge.log")).process.pid)
         wait_for((folder / "munge.socket").exists, 20)
         for daemon in ("slurmctld -D", "slurmd -D -N one", "slurmd -D -N two"):
@@ -95,11 +103,11 @@ def leftovers(job):
 @pytest.mark.slow
 @needs_slurm
 def test_a_sweep_is_cancelled_and_resumed(slurm, dataset, tmp_path):
-    rates = {"learning_rate": {"low": 4e-3, "high": 2e-2, "log": True}, "epochs": 150}
+    rates = {"learning_rate": {"low": 4e-3, "high": 2e-2, "log": True}, "epochs": 60}
     space = write_yaml(tmp_path / "space.yaml", families={"any-coverage": TINY_MLP | rates})
     arguments = ["sweep", str(space), "--data", str(dataset.location), "--name", "m", "--trials", "3"]
     job = slurm.submit(*arguments)
-    wait_for(lambda: any("score" in run.data.metrics for run in slurm.trials("m")))
+    slurm.await_a_score(job, "m")
     slurm("scancel", job)
     state, output = slurm.end_of(job)
     own = [line for line in output.splitlines() if not line.startswith(("slurmstepd", "Trials: "))]
@@ -122,11 +130,11 @@ def test_a_sweep_is_cancelled_and_resumed(slurm, dataset, tmp_path):
 @pytest.mark.slow
 @needs_slurm
 def test_a_requeued_job_on_two_nodes_resumes_by_itself(slurm, dataset, tmp_path):
-    rates = {"learning_rate": {"low": 4e-3, "high": 2e-2, "log": True}, "epochs": 100}
+    rates = {"learning_rate": {"low": 4e-3, "high": 2e-2, "log": True}, "epochs": 60}
     space = write_yaml(tmp_path / "space.yaml", families={"any-coverage": TINY_MLP | rates})
     options = "--name", "again", "--trials", 2, "--cpus-per-trial", 2
     job = slurm.submit("sweep", space, "--data", dataset.location, *options, nodes=2)
-    wait_for(lambda: any("score" in run.data.metrics for run in slurm.trials("again")))
+    slurm.await_a_score(job, "again")
     slurm("scontrol", "requeue", job)
     wait_for(lambda: slurm.state(job) == "PENDING")
     slurm("scontrol", "update", f"job={job}", "starttime=now")

@@ -5,7 +5,8 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 import visinfer
-from tests.platform.services import free_port, listening, trial_runs
+from tests.platform.services import listening, trial_runs
+from visinfer.cluster.slurm import free_port
 from visinfer.registry.store import client
 
 CHROMIUM = shutil.which("chromium")

@@ -4,8 +4,8 @@ import pytest
 
 import visinfer
 from tests.io.test_lease import holder
-from tests.platform.services import free_port
 from tests.support import cli
+from visinfer.cluster.slurm import free_port
 from visinfer.registry.store import artifact_folder
 
 

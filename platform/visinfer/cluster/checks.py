@@ -20,8 +20,8 @@ from visinfer.runtime.progress import say
 from visinfer.runtime.provenance import versions
 from visinfer.vlbi.coverage import Coverage
 
-# Of the root mean square. Float32 in another order of summation stays well below it, and TF32 goes well above.
-TOLERANCE = 2e-5
+# Relative to the root mean square. Float32 in another order stays far below each, and TF32 goes well above.
+TOLERANCES = {"features": 1e-5, "loss": 2e-4, "gradient": 2e-4}
 
 
 @dataclass(frozen=True)
@@ -134,7 +134,8 @@ def _judge(name: str, slot: Slot, found: _Findings, reference: Any) -> Iterator[
     if found.step:
         errors = differences(found.step, reference)
         text = ", ".join(f"{key} {error:.0e}" for key, error in errors.items())
-        fault = None if all(error < TOLERANCE for error in errors.values()) else f"is not the CPU's: off by {text}"
+        is_equal = all(error < TOLERANCES[key] for key, error in errors.items())
+        fault = None if is_equal else f"is not the CPU's: off by {text}"
         yield Check.of(name, "training step", fault, f"equals the CPU's, to within: {text}")
     elif "training step" in found.faults:
         yield Check(name, "training step", "failed", found.faults["training step"])

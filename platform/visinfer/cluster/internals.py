@@ -26,6 +26,10 @@ def keeping_sigterm_handler() -> AbstractContextManager[Any]:
     return patch("ray._private.utils.set_sigterm_handler") if has_own else nullcontext()
 
 
+def owns_cluster() -> bool:
+    return bool(worker.global_worker.node.is_head())
+
+
 def monitor_options() -> dict[str, str] | None:
     """On the head: the command line of this cluster's monitor, the process that autoscales. None if it is elsewhere."""
     for process in psutil.process_iter(["cmdline"]):

@@ -26,7 +26,6 @@ _TUNE = {
     "TUNE_DISABLE_SIGINT_HANDLER": "1",
     "TUNE_PRINT_ALL_TRIAL_ERRORS": "0",
 }
-_PRIVATE = "VISINFER_PRIVATE_RAY"
 
 
 @contextmanager
@@ -44,7 +43,8 @@ def ray_session() -> Iterator[None]:
 
 
 def is_private() -> bool:
-    return _PRIVATE in os.environ
+    """Whether this process started the cluster that it uses, on its own machine."""
+    return internals.owns_cluster()
 
 
 @contextmanager
@@ -93,7 +93,7 @@ def _private() -> Iterator[None]:
     memory = int(min(psutil.virtual_memory().available * _OBJECT_STORE_SHARE, _OBJECT_STORE_MAX_BYTES))
     # The folder's name is short because Ray's sockets live in it.
     with tempfile.TemporaryDirectory(prefix="vi", dir="/tmp", ignore_cleanup_errors=True) as folder:
-        environment = private_environment(Path(folder)) | {_PRIVATE: "1"}
+        environment = private_environment(Path(folder))
         options = {"include_dashboard": False, "object_store_memory": memory, "_temp_dir": folder}
         with patch.dict(os.environ, environment), internals.loopback_only():
             started: set[psutil.Process] = set()

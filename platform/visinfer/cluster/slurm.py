@@ -28,7 +28,7 @@ def run(command: list[str]) -> int:
     # Nodes are shared, so the folder, the port and the token are this job's own. Ray's sockets need a short path.
     folder = f"/tmp/visinfer-{os.environ['SLURM_JOB_ID']}-{secrets.token_hex(4)}"
     own = {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": secrets.token_hex(32)}
-    own["RAY_ADDRESS"] = f"{_head_address() if count > 1 else '127.0.0.1'}:{_free_port()}"
+    own["RAY_ADDRESS"] = f"{_head_address() if count > 1 else '127.0.0.1'}:{free_port()}"
     own["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = str(int(count > 1))  # 0 keeps a single node on loopback
     srun = ["srun", f"--nodes={count}", f"--ntasks={count}", "--ntasks-per-node=1", "--export=ALL", "--label"]
     srun += ["--kill-on-bad-exit=1", f"--task-epilog={Path(__file__).with_name('slurm_epilog.sh')}"]
@@ -56,7 +56,7 @@ def _head_address() -> str:
     return str(re.findall(r"NodeAddr=(\S+)", node)[0])
 
 
-def _free_port() -> int:
+def free_port() -> int:
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         return int(probe.getsockname()[1])

@@ -10,12 +10,13 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
+from visinfer.cluster.slurm import free_port
 from visinfer.runtime.environment import private_environment
 from visinfer.runtime.interruption import end_children
 
 _OBJECT_STORE_SHARE = 0.25
 # The system chooses each of these, since another job on the node may hold Ray's usual ones.
-_PORTS = ("min-worker", "max-worker", "dashboard-agent-listen", "ray-client-server")
+_PORTS = ("min-worker", "max-worker", "dashboard-agent-listen")
 
 
 def resource_options(job: Mapping[str, str]) -> list[str]:
@@ -40,7 +41,7 @@ def serve(head: str) -> int:
     command = [str(Path(sys.executable).with_name("ray")), "start", "--block", f"--temp-dir={home}"]
     command += [*resource_options(os.environ), *(f"--{name}-port=0" for name in _PORTS)]
     if os.environ["SLURMD_NODENAME"] == head:
-        command += ["--head", f"--port={port}", "--include-dashboard=false"]
+        command += ["--head", f"--port={port}", "--include-dashboard=false", f"--ray-client-server-port={free_port()}"]
     else:
         command.append(f"--address={address}")
         while not _input_has_ended(0.5):

@@ -41,6 +41,8 @@ def ending_on_signals(command: Sequence[str]) -> Iterator[None]:
         line = "\n" * os.isatty(2) + f"Stopped by {signal.Signals(number).name}. To go on: {again}\n"
         with suppress(OSError):
             os.write(2, os.fsencode(line))
+        if not os.environ.get("VISINFER_DEBUG"):
+            os.dup2(os.open(os.devnull, os.O_WRONLY), 2)  # Ray's own threads would report the loss of its nodes
         threading.Timer(_GRACE_S, _exit).start()
         raise KeyboardInterrupt
 
