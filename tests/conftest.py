@@ -41,6 +41,11 @@ def track(source):
 
 
 @pytest.fixture(scope="session")
+def recipe(source, track):
+    return Recipe(source, [track], [], draws=2, stokes="I", seed=0)
+
+
+@pytest.fixture(scope="session")
 def high_band_plan(tmp_path_factory):
     stations = ["AA", "AP", "AZ", "JC", "LM", "PV"]
     times = {"start_h": 2, "stop_h": 7, "cadence_s": 1800, "integration_s": 240}

@@ -18,6 +18,9 @@ from visinfer.vlbi.sky import RAD_PER_UAS
 ROOT = Path(__file__).parents[1]
 SHARED = ROOT.parent / "shared" / "data"
 needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="the public EHT files and sample images are not here")
+OWN_MOUNTS = ["unshare", "--mount", *["--map-root-user"] * bool(os.geteuid())]
+CAN_MOUNT = subprocess.run(" ".join([*OWN_MOUNTS, "true"]), shell=True, capture_output=True).returncode == 0
+needs_mounts = pytest.mark.skipif(not CAN_MOUNT, reason="a full or read-only disk needs a mount namespace")
 APRIL_6 = SHARED / "m87-2017" / "SR1_M87_2017_096_lo_hops_netcal_StokesI.uvfits"
 SPINS = {"Sa-0.94": -0.94, "Sa-0.5": -0.5, "Sa0": 0, "Sa+0.5": 0.5, "Sa+0.94": 0.94}
 TINY_MLP = {"epochs": 4, "width": 16, "depth": 2}
@@ -74,13 +77,16 @@ def write_manifest(folder, rows):
     return folder
 
 
-def small_library(folder, spins=SPINS, frames=30):
-    """Part of the bundled library, with a made-up polarisation whose angle follows the spin."""
+def small_library(folder, spins=SPINS, frames=30, hint=0):
+    """Part of the bundled library, with a made-up polarisation whose angle follows the spin.
+
+    With a `hint`, so does the flux.
+    """
     rows = []
     for name, spin in spins.items():
         for r_high in (1, 20, 160):
             with h5py.File(BUNDLED / f"{name}_Rh{r_high}.hdf5") as file:
-                i = file["I"][:frames]
+                i = file["I"][:frames] * np.float32(np.exp(hint * spin))
             write_movie(folder / f"{name}_{r_high}.hdf5", i, Q=0.4 * spin * i, U=0.1 * i)
             labels = {"simulation": name, "spin": spin, "r_high": r_high, "inclination_deg": 17 if spin < 0 else 163}
             rows.append({"path": f"{name}_{r_high}.hdf5"} | labels)
@@ -100,8 +106,7 @@ def write_yaml(path, **document):
 def build(library, recipe, out, *, skip_bad=False, update=False, overwrite=False):
     """What `observe` does, without Ray."""
     builder = Builder(find_library(library), recipe, Location.of(out), overwrite=overwrite, update=update)
-    for block in builder.blocks():
-        block.observe(recipe, Location.of(out))
+    builder.observe(lambda blocks: [block.observe(recipe, Location.of(out)) for block in blocks])
     return builder.finish({}, skip_bad=skip_bad)
 
 
@@ -109,6 +114,9 @@ def command(*arguments):
     return [str(Path(sys.executable).with_name("visinfer")), *map(str, arguments)]
 
 
-def cli(*arguments, env=None, **options):
-    environment = os.environ | (env or {})
-    return subprocess.run(command(*arguments), capture_output=True, text=True, env=environment, timeout=900, **options)
+def cli(*arguments, env=None, mount=None, then=":", **options):
+    """`mount` holds the arguments of a mount that only the command sees, and `then` a shell line to run after it."""
+    environment, words = os.environ | (env or {}), command(*arguments)
+    if mount:
+        words = [*OWN_MOUNTS, "sh", "-c", f'mount {mount} && "$@"; status=$?; {then}; exit $status', "-", *words]
+    return subprocess.run(words, capture_output=True, text=True, env=environment, timeout=900, **options)

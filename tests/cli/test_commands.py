@@ -43,6 +43,12 @@ def test_bad_input_gets_one_line_and_a_failing_exit(swept, tmp_path, arguments, 
     assert cause in done.stderr
 
 
+def test_a_repeated_option_is_refused():
+    done = cli("evaluate", "tiny/1", "--coverage", "high", "--coverage=eht-2017")
+    assert done.returncode == 2
+    assert "--coverage is given 2 times, and takes one value" in done.stderr
+
+
 def test_a_local_sweep_stays_on_loopback_and_leaves_nothing_after_ctrl_c(dataset, tiny_space, tmp_path):
     arguments = command("sweep", tiny_space, "--data", dataset.location, "--name", "x", "--trials", 50)
     environment = os.environ | {"VISINFER_HOME": str(tmp_path)}

@@ -45,3 +45,16 @@ def test_a_workstations_unusable_card_is_left_out_unless_it_was_asked_for(datase
     assert "`gpu` extra is not installed" in asked.stderr.splitlines()[-1]
     assert "This machine's GPU is left out" in default.stderr
     assert "Training on CPUs" in default.stderr
+
+
+def test_a_passing_storage_error_costs_no_piece_and_a_lasting_one_is_named(cluster, tmp_path):
+    def fail_once(file):
+        if not file.exists():
+            file.touch()
+            raise OSError("Stale file handle")
+        return file.name
+
+    slot = Launcher(Request(gpus=0)).slot(1)
+    assert list(run_each(fail_once, [tmp_path / "a"], slot, trains=False)) == ["a"]
+    with pytest.raises(FileNotFoundError, match="gone"), worker_fault():
+        list(run_each(fail_once, [tmp_path / "gone/a"], slot, trains=False))

@@ -91,8 +91,8 @@ def test_a_simulation_name_for_each_r_high_does_not_split_one_fluid_run(tmp_path
         rows = [
             {"path": f"{n}.hdf5", "simulation": name, "spin": 0.5, "r_high": r} for n, (name, r) in enumerate(cells)
         ]
-        for row in rows:
-            write_movie(tmp_path / row["path"], blobs(0))
+        for number, row in enumerate(rows):
+            write_movie(tmp_path / row["path"], blobs(number))
         return survey(find_library(write_manifest(tmp_path, rows))).summary()["labels"]["simulation"]
 
     assert simulations([("Rh1", 1), ("Rh10", 10)]) == ["a+0.5"]

@@ -1,4 +1,5 @@
 from dataclasses import replace
+from unittest.mock import patch
 
 import keras
 import numpy as np
@@ -7,12 +8,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
+from visinfer.analysis.samples import draw_samples
+from visinfer.models.chunks import window_ends
 from visinfer.models.corruptions import corrupt
+from visinfer.models.families import from_config
 from visinfer.models.mlp import Mlp
 from visinfer.models.noise import Noise, keys_of
-from visinfer.models.polarisation import Feeds, measure
-from visinfer.models.tracks import Instrument
+from visinfer.models.polarisation import Feeds, corrupt_polarisation, measure
+from visinfer.models.tracks import Instrument, stack_tracks
 from visinfer.models.visibilities import Complex, Visibilities
+from visinfer.training.problem import Problem
 from visinfer.vlbi.ehtim_bridge import quiet_ehtim
 from visinfer.vlbi.observation import Observation
 from visinfer.vlbi.uvfits import to_obsdata
@@ -70,7 +75,66 @@ def test_features_ignore_station_phases_and_missing_rows_values(track, source, s
     assert np.abs(features(values * np.array([0, 1, 1, 1])[: len(stokes), None])).max() < 3
 
 
-def test_leakage_and_gain_ratios_equal_ehtims_jones_matrices(track, source):
+def test_the_sources_flux_holds_along_a_series_and_the_gains_do_not(dataset, track):
+    instrument, frames = Instrument(dataset.recipe.source, "realistic"), dataset.frames
+    chunk = dataset.chunks(["eht-2017"], instrument)[0]()
+    chunk = replace(chunk, values=Complex.of(np.ones(chunk.values.real.shape, complex)))
+    ends = window_ends(np.ones(len(frames), bool), frames["run"].to_numpy(), 10)
+    scored = draw_samples([lambda: chunk], frames, ends, track, instrument, window=10)
+    family = from_config({"family": "attention", "window": 10})
+    tracks = stack_tracks([instrument.track(track)])
+    problem = Problem(family, instrument, [], tracks, [], np.zeros((len(frames), 1)), None, None, [0])
+    step = {"index": np.full((1, 400), 9), "key": keys_of(np.arange(400))[None], "track": 0, "weight": None}
+    with patch.object(type(family), "features", lambda _, visibilities, __: visibilities.values):
+        trained = problem.batch(family.phases()[0], problem.arrays(chunk), step).inputs[0]
+    for values in (scored.visibilities.values[scored.windows], trained):
+        log_flux = np.log(values.power()).mean(axis=(-1, -2)) / 2
+        assert log_flux.mean(axis=1).std() == pytest.approx(0.25, rel=0.25)
+        assert 0.05 < log_flux.std(axis=1).mean() < 0.13
+
+
+def test_gain_ratios_equal_jones_matrices(track, source):
+    rng, count = np.random.default_rng(0), len(track.stations)
+    i, q, u, v = stokes = random_complex(rng, 4, len(track))
+    right, left = 1 + 3 * random_complex(rng, 2, count)
+    jones = np.array([np.diag(gains) for gains in zip(right, left, strict=True)])
+    sky = np.array([[i + v, q + 1j * u], [q - 1j * u, i - v]]).transpose(2, 0, 1)
+    (rr, rl), (lr, ll) = (jones[track.station1] @ sky @ jones[track.station2].conj().mT).transpose(1, 2, 0)
+    feeds = Feeds(*(Complex.of(each) for each in (np.zeros(count), np.zeros(count), right, left)))
+    arrays = Instrument(source, "realistic", "IQUV").track(track)
+    ours = measure(Complex.of(stokes), arrays, feeds, Complex.of(np.ones(1)))
+    expected = np.array([rr + ll, rl + lr, 1j * (lr - rl), rr - ll]) / 2
+    assert np.abs(expected - stokes).max() > 0.1
+    np.testing.assert_allclose(ours.real + 1j * ours.imag, expected, atol=1e-6)
+
+
+def test_the_drawn_gain_ratios_have_their_stated_sizes(track, source):
+    errors = source.station_errors.model_copy(update={"leakage": 0})
+    source = source.model_copy(update={"station_errors": errors, "stations": {}})
+    clean = Complex.of(np.ones((4000, 4, len(track))) * np.eye(4, 1))
+    arrays, noise = Instrument(source, "realistic", "IQUV").track(track), Noise(keys_of(np.arange(4000)))
+    values = corrupt_polarisation(clean, arrays, source, noise)[..., 0]
+    i, _, _, v = (values.real + 1j * values.imag).T
+    ratio = np.log((i + v) / (i - v)) / np.sqrt(2)
+    assert (ratio.real.std(), np.degrees(ratio.imag.std())) == pytest.approx((0.03, 3), rel=0.05)
+
+
+def test_the_leakage_of_each_station_is_the_size_of_its_terms_in_2017(source):
+    fitted = {
+        "AA": (0.5 - 5.6j, -1.0 - 4.9j),
+        "AP": (-8.0 + 2.8j, 5.0 + 4.5j),
+        "AZ": (1.7 + 9.5j, -3.1 + 10.4j),
+        "SM": (4.5 + 0.4j, -7.8 + 0.8j),
+        "LM": (2.7 + 4.1j, -1.3 - 0.2j),
+        "PV": (-13.4 + 3.6j, 15.4 + 0.7j),
+    }
+    # A station that was not fitted gets the size of them all.
+    for code, terms in (fitted | {"JC": sum(fitted.values(), ())}).items():
+        per_cent = np.sqrt(np.mean(np.abs(terms) ** 2) / 2)
+        assert 100 * source.errors_of(code).leakage == pytest.approx(per_cent, abs=0.06)
+
+
+def test_leakage_equals_ehtims_jones_matrices(track, source):
     rng = np.random.default_rng(0)
     stokes = random_complex(rng, 4, len(track))
     obsdata = to_obsdata(Observation(track, stokes))

@@ -139,11 +139,12 @@ def test_sigterm_ends_a_stage_in_one_line_and_leaves_nothing(stage, signal_to, s
         "ensemble": (["ensemble", "tiny/1", "--seeds", 9], "RayTrainWorker"),
         "observe": (["observe", "bundled", "--coverage", "eht-2017", "--draws", 200, "--out", tmp_path / "d"], "Map"),
     }[stage]
-    folders, driver = set(Path("/tmp").glob("vi*")), start(arguments, home if stage == "ensemble" else tmp_path)
+    driver = start(arguments, home if stage == "ensemble" else tmp_path)
     family = psutil.Process(driver.pid)
     wait_for(lambda: any(busy in "".join(cmdline(each)) for each in family.children(recursive=True)))
     time.sleep(2)
     children = family.children(recursive=True)
+    (folder,) = {found for each in children for found in re.findall(r"=(/tmp/vi\w+)/session", " ".join(cmdline(each)))}
     for process in [*(children if signal_to == "all" else []), family]:
         with suppress(psutil.NoSuchProcess):
             process.terminate()
@@ -151,4 +152,4 @@ def test_sigterm_ends_a_stage_in_one_line_and_leaves_nothing(stage, signal_to, s
     again = shlex.join(["visinfer", *map(str, arguments), *["--resume"] * (stage == "sweep")])
     assert (driver.returncode, lines[1:]) == (143, [f"Stopped by SIGTERM. To go on: {again}"])
     assert not [p for p in psutil.wait_procs(children, timeout=3)[1] if p.status() != psutil.STATUS_ZOMBIE]
-    assert set(Path("/tmp").glob("vi*")) <= folders
+    assert not Path(folder).exists()

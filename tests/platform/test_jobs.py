@@ -2,7 +2,6 @@
 
 import json
 import os
-import subprocess
 import sys
 from contextlib import ExitStack
 from itertools import combinations
@@ -15,12 +14,11 @@ import pytest
 
 from tests.platform.clusters import Cluster, output_of, short_folder
 from tests.platform.services import Service, cmdline, kill_tree, mlflow_server, trial_runs, wait_for
-from tests.support import TINY_MLP, write_yaml
+from tests.support import CAN_MOUNT, OWN_MOUNTS, TINY_MLP, write_yaml
 from visinfer.cluster.slurm import free_port
 from visinfer.io.location import Location
 
 pytestmark = pytest.mark.slow
-CAN_HIDE_A_FOLDER = subprocess.run("unshare --mount true", shell=True, capture_output=True).returncode == 0
 KEYS = {
     "AWS_ACCESS_KEY_ID": "test",
     "AWS_SECRET_ACCESS_KEY": "test",
@@ -52,10 +50,10 @@ def site(library, mock_file):
         site = Cluster(folder, {"MLFLOW_TRACKING_URI": tracking, "VISINFER_STORAGE": str(bucket / "storage")})
         stack.enter_context(site.start_head("--num-cpus=0"))
         (folder / "disk").mkdir()
-        hide = ["unshare", "--mount", "sh", "-c", f'mount -t tmpfs none {folder}/disk && exec "$@"', "-"]
+        hide = [*OWN_MOUNTS, "sh", "-c", f'mount -t tmpfs none {folder}/disk && exec "$@"', "-"]
         worker = [sys.executable, Path(__file__).with_name("node.py"), site.address]
         stack.enter_context(site.start("big", [*worker, folder / "b", 2, 2]))
-        small = site.start("small", [*hide * CAN_HIDE_A_FOLDER, *worker, folder / "s", 1, 1])
+        small = site.start("small", [*hide * CAN_MOUNT, *worker, folder / "s", 1, 1])
         site.small, site.bucket = stack.enter_context(small), bucket
         site.client = mlflow.MlflowClient(tracking, tracking)
         yield site
@@ -112,7 +110,7 @@ def test_every_stage_runs_as_a_job_and_concurrent_trials_hold_different_gpus(sit
 
 def test_a_set_up_that_would_lose_results_is_refused(site):
     targets = {"relative": "temporary folder"} | (
-        {site.folder / "disk/data": "workers cannot see it"} if CAN_HIDE_A_FOLDER else {}
+        {site.folder / "disk/data": "workers cannot see it"} if CAN_MOUNT else {}
     )
     for out, cause in targets.items():
         job = site.submit("observe", site.bucket / "library", "--coverage", "eht-2017", "--out", out)

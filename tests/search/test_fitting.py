@@ -7,9 +7,10 @@ import numpy as np
 import pytest
 
 import visinfer
-from tests.support import TINY_MLP, TINY_PAPER, build
+from tests.support import TINY_MLP, TINY_PAPER, blobs, build, small_library, write_manifest, write_movie
 from visinfer.analysis.assembly import assemble
 from visinfer.analysis.attribution import importances, masked_errors
+from visinfer.analysis.evaluation import Predictions, figures_of
 from visinfer.analysis.held_out import HeldOut
 from visinfer.analysis.inference import estimate, why_no_interval
 from visinfer.analysis.model import Model
@@ -23,13 +24,14 @@ from visinfer.vlbi.groups import baseline_groups
 from visinfer.vlbi.planning import random_tracks
 from visinfer.vlbi.reading import read_observation
 
+QUICK = {"epochs": 30, "learning_rate": 0.01, "batch_size": 32}
 CONFIGS = {
-    "mlp": TINY_MLP,
-    "any-coverage": TINY_MLP,
-    "complex-mlp": TINY_MLP,
-    "attention": TINY_MLP | {"window": 3},
-    "static": TINY_PAPER,
-    "sequential": TINY_PAPER | {"window": 3, "pretraining_epochs": 1, "units": 4},
+    "mlp": TINY_MLP | QUICK,
+    "any-coverage": TINY_MLP | QUICK,
+    "complex-mlp": TINY_MLP | QUICK,
+    "attention": TINY_MLP | QUICK | {"window": 3},
+    "static": TINY_PAPER | QUICK | {"autoencoder_epochs": 8},
+    "sequential": TINY_PAPER | QUICK | {"autoencoder_epochs": 8, "window": 3, "pretraining_epochs": 1, "units": 8},
 }
 
 
@@ -51,16 +53,23 @@ def work(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def epochs(library, tmp_path_factory):
-    return [
-        read_observation(file)
-        for file in visinfer.mock(library, "eht-2017", tmp_path_factory.mktemp("m") / "e.uvfits", epochs=3).files
-    ]
+def easy(dataset, tmp_path_factory):
+    """The flux gives the spin away, even through station phases."""
+    folder = tmp_path_factory.mktemp("easy")
+    return build(small_library(folder, hint=2), replace(dataset.recipe, stokes="I"), folder / "data")
+
+
+@pytest.fixture(scope="module")
+def epochs(easy):
+    folder = easy.location.parent
+    made = visinfer.mock(folder, "eht-2017", folder / "e.uvfits", labels={"spin": 0, "r_high": 20}, epochs=3)
+    return [read_observation(file) for file in made.files]
 
 
 @pytest.mark.parametrize("name", FAMILIES)
-def test_a_family_trains_saves_infers_and_attributes(dataset, work, epochs, tmp_path, name):
-    model = model_of(job_of(dataset, work, name))
+def test_a_family_learns_saves_infers_and_attributes(easy, work, epochs, tmp_path, name):
+    model = model_of(job_of(easy, work, name))
+    assert model.about["scores"]["r2_spin"] > 0.1  # a member that learned only its training mean gives −0.56
     model.save(Location.of(tmp_path / "model.npz"))
     loaded, inputs = Model.load(Location.of(tmp_path / "model.npz")), epochs[: model.family.frames]
     (first,), (second,) = estimate(model, inputs), estimate(loaded, inputs[::-1])
@@ -68,7 +77,7 @@ def test_a_family_trains_saves_infers_and_attributes(dataset, work, epochs, tmp_
     assert -1 < first.parameters["spin"].lower < first.parameters["spin"].median < first.parameters["spin"].upper < 1
     assert 1 <= first.parameters["r_high"].lower < first.parameters["r_high"].upper <= 160
 
-    held_out = HeldOut.of(loaded, dataset)
+    held_out = HeldOut.of(loaded, easy)
     for seen, allowed in zip(model.packs[0].seen, held_out.allowed[0], strict=True):
         assert len(seen) == 4
         assert not set(seen) & set(held_out.simulations[allowed])
@@ -81,30 +90,30 @@ def test_a_family_trains_saves_infers_and_attributes(dataset, work, epochs, tmp_
     assert rises[10] == 0  # baselines within a site are never used with realistic noise
 
 
-def test_both_pipelines_share_one_autoencoder(dataset, work):
-    static, sequential = (model_of(job_of(dataset, work, name)).packs[0].weights for name in ("static", "sequential"))
+def test_both_pipelines_share_one_autoencoder(easy, work):
+    static, sequential = (model_of(job_of(easy, work, name)).packs[0].weights for name in ("static", "sequential"))
     assert len(list(work.glob("shared/*/weights.npz"))) == 1
     np.testing.assert_array_equal(static["encoder.conv5.kernel"], sequential["encoder.conv5.kernel"])
 
 
-def test_a_sequential_model_refuses_a_wrong_count_or_cadence(dataset, work, epochs):
-    model = model_of(job_of(dataset, work, "attention"))
+def test_a_sequential_model_refuses_a_wrong_count_or_cadence(easy, work, epochs):
+    model = model_of(job_of(easy, work, "attention"))
     with pytest.raises(VisinferError, match="needs 3 epochs, 85 hours apart; got 2"):
         estimate(model, epochs[:2])
     with pytest.raises(VisinferError, match="got gaps of 0, 96"):
         estimate(model, [epochs[0], epochs[0], epochs[1]])
 
 
-def test_a_left_out_simulation_cannot_reach_its_member(dataset, work, tmp_path):
+def test_a_left_out_simulation_cannot_reach_its_member(easy, work, tmp_path):
     """Not through the scalers, the autoencoder, batch statistics or early stopping."""
-    honest, poisoned = job_of(dataset, work, "static"), job_of(dataset, tmp_path, "static")
+    honest, poisoned = job_of(easy, work, "static"), job_of(easy, tmp_path, "static")
     chunk = honest.study.chunks(["eht-2017"])[0]()
     left_out = honest.study.simulations == "Sa-0.94"
     changed = replace(
-        chunk, values=chunk.values * np.where(left_out[chunk.frame], 7, 1).astype(np.float32)[:, None, None]
+        chunk, values=chunk.values * np.where(left_out[chunk.frame], 300, 1).astype(np.float32)[:, None, None]
     )
     poisoned.study.source = lambda *_: [lambda: changed]
-    poisoned.study.labels[left_out] = 0.3
+    poisoned.study.labels[left_out] += 0.3
     train(honest)
     train(poisoned)
     first, second = honest.pack().weights, poisoned.pack().weights
@@ -113,19 +122,50 @@ def test_a_left_out_simulation_cannot_reach_its_member(dataset, work, tmp_path):
     assert second["input.variance"][1, 2] > 5 * first["input.variance"][1, 2]
 
 
-def test_training_resumes_exactly_and_other_settings_start_afresh(dataset, work, tmp_path):
-    job = job_of(dataset, tmp_path, "mlp")
+def test_with_two_folds_a_family_that_stops_early_scores_only_what_it_never_saw(easy, tmp_path):
+    job = job_of(easy, tmp_path, "static", TINY_PAPER, folds=2)
+    model_of(job).save(Location.of(tmp_path / "model.npz"))
+    model = Model.load(Location.of(tmp_path / "model.npz"))
+    held_out, (pack,) = HeldOut.of(model, easy), model.packs
+    np.testing.assert_array_equal(model.folds.roles, job.study.folds.roles)
+    assert pack.seen == (("Sa+0.5", "Sa-0.5"), ("Sa+0.94", "Sa-0.94", "Sa0"))
+    assert [tuple(np.unique(held_out.simulations[own])) for own in held_out.allowed[0]] == list(pack.seen[::-1])
+    with pytest.raises(AssertionError, match="on which it has trained"):
+        HeldOut.of(replace(model, folds=replace(model.folds, roles=model.folds.roles[::-1])), easy)
+
+
+def test_a_simulation_with_many_frames_takes_over_neither_the_training_nor_the_scores(recipe, tmp_path):
+    """The frames say nothing, so the best answer is the mean of the training simulations' spins."""
+    counts, frame = {-0.9: 1000, -0.45: 10, 0: 10, 0.45: 10, 0.9: 10}, blobs(0, (1, 20, 20))
+    rows = [
+        {"path": write_movie(tmp_path / f"{spin}.hdf5", frame.repeat(count, axis=0)).name, "spin": spin}
+        for spin, count in counts.items()
+    ]
+    source = recipe.source.model_copy(update={"jet_angle_sigma_deg": 0, "theta_g_sigma_uas": 0})
+    data = build(write_manifest(tmp_path, rows), replace(recipe, source=source), tmp_path / "data")
+    model = model_of(job_of(data, tmp_path, "mlp", {"epochs": 8, "batch_size": 128}, targets=("spin",)))
+    held_out = HeldOut.of(model, data)
+    figures = figures_of(Predictions.of(held_out), model.targets, {})
+    errors = [each["spin"]["rmse"] for each in figures["simulations"].values()]
+    assert errors == pytest.approx([1.25 * abs(spin) for spin in counts], abs=0.15)
+    coverages = [each["spin"]["coverage"] for each in figures["simulations"].values()]
+    assert figures["parameters"]["spin"]["coverage"] == pytest.approx(np.mean(coverages))
+    assert figures["parameters"]["spin"]["rmse"] == pytest.approx(np.sqrt(np.mean(np.square(errors))))
+
+
+def test_training_resumes_exactly_and_other_settings_start_afresh(easy, work, tmp_path):
+    job = job_of(easy, tmp_path, "mlp")
     reports = Fitting(job, scored=True).reports()
     before = [next(reports), next(reports)]
     after = list(Fitting(job, scored=True).reports())
     assert after[:2] == before
-    assert [report["epoch"] for report in after] == [1, 2, 3, 4]
-    for name, weight in model_of(job_of(dataset, work, "mlp")).packs[0].weights.items():
+    assert [report["epoch"] for report in after] == [8, 15, 23, 30]
+    for name, weight in model_of(job_of(easy, work, "mlp")).packs[0].weights.items():
         np.testing.assert_allclose(job.pack().weights[name], weight, atol=1e-6)
     others = [
         replace(job, seed=1),
-        job_of(dataset, tmp_path, "mlp", {"dropout": 0}),
-        job_of(dataset, tmp_path, "mlp", noise="thermal"),
+        job_of(easy, tmp_path, "mlp", {"dropout": 0}),
+        job_of(easy, tmp_path, "mlp", noise="thermal"),
     ]
     assert not any(other.checkpoint.exists() for other in others)
 

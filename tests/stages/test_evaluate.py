@@ -1,10 +1,12 @@
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 import visinfer
-from tests.support import TINY_MLP, build, small_library, write_yaml
+from tests.support import SPINS, TINY_MLP, build, small_library, write_yaml
+from visinfer.analysis.evaluation import Predictions
 from visinfer.analysis.held_out import HeldOut
 
 
@@ -32,11 +34,37 @@ def test_new_simulations_give_a_test_score_and_renamed_ones_are_known(swept, dat
     assert (HeldOut.of(visinfer.load_model("tiny/1")[0], renamed).allowed[0].sum(axis=0) == 1).all()
 
 
+def test_simulations_kept_out_of_the_sweep_give_a_test_score_beside_the_others(cluster, dataset, tmp_path):
+    space = write_yaml(tmp_path / "space.yaml", families={"mlp": TINY_MLP})
+    visinfer.sweep(space, dataset.location, "without", exclude=["Sa+0.5"])
+    result = visinfer.evaluate("without", baselines=False)
+    assert (result.frames, result.excluded["frames"], list(result.excluded["simulations"])) == (360, 90, ["Sa+0.5"])
+    alone = build(small_library(tmp_path / "alone", {"Sa+0.5": 0.5}), dataset.recipe, tmp_path / "data")
+    assert (
+        result.excluded["parameters"] == visinfer.evaluate("without", data=alone.location, baselines=False).parameters
+    )
+    assert "Test: excluded Sa+0.5" in Path(result.report).read_text()
+
+
 @pytest.mark.slow
-def test_nested_evaluation_scores_each_fold_with_a_search_that_never_saw_it(cluster, dataset, tmp_path):
-    space = write_yaml(tmp_path / "space.yaml", trials=2, families={"mlp": TINY_MLP | {"learning_rate": [0.005, 0.01]}})
-    visinfer.sweep(space, dataset.location, "nested")
-    result = visinfer.evaluate("nested", nested=True, baselines=False)
+def test_nested_evaluation_scores_each_fold_with_a_search_that_never_saw_it(cluster, dataset, tmp_path, monkeypatch):
+    """The recorded search is changed so that a family which cannot win has won."""
+    families = {"mlp": TINY_MLP | {"epochs": 24, "learning_rate": 0.01}, "complex-mlp": TINY_MLP}
+    visinfer.sweep(write_yaml(tmp_path / "space.yaml", families=families), dataset.location, "nested")
+    loaded = visinfer.load_model("nested@best-complex-mlp")
+    for trial in loaded[0].about["search"]["trials"]:
+        trial["scores"]["score"] = float(trial["config"]["family"] == "mlp")
+
+    scoring, predictions_of = [], Predictions.of
+    monkeypatch.setattr(Predictions, "of", lambda held_out: scoring.append(held_out) or predictions_of(held_out))
+    result = visinfer.evaluate(loaded, nested=True, baselines=False)
+    assert [set(each.simulations) for each in scoring] == [{name} for name in SPINS]
+    for each in scoring:
+        assert {name for pack in each.model.packs for seen in pack.seen for name in seen} == set(SPINS) - set(
+            each.simulations
+        )
+        assert set(each.model.calibrations["eht-2017"].without) == set(SPINS) - set(each.simulations)
+        assert each.model.family.name == "mlp"
     assert (result.kind, result.frames) == ("nested score", 450)
     assert result.withheld < 0.1
     assert 0.6 < result.parameters["spin"]["coverage"] <= 1

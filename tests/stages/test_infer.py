@@ -100,9 +100,27 @@ def test_other_data_are_refused_with_the_command_that_fixes_it(model, mock_file,
         visinfer.infer(model, replace(observation, coverage=change(observation.coverage)))
 
 
-def test_pooling_repeated_data_does_not_narrow_the_interval(model, mock_file):
-    result = visinfer.infer(model, [mock_file] * 4)
-    assert vars(result.pooled["spin"]) == pytest.approx(vars(result.observations[0].parameters["spin"]))
+def noisier(observation, rows):
+    coverage = observation.coverage
+    return replace(observation, coverage=replace(coverage, sigma_jy=coverage.sigma_jy * np.where(rows, 100, 1)))
+
+
+def test_one_noisy_station_is_refused_and_a_few_noisy_rows_count_as_flagged(model, mock_file):
+    observation = read_observation(mock_file)
+    with pytest.raises(visinfer.VisinferError, match=r"thermal noise at LM is 100\.0 times"):
+        visinfer.infer(model, noisier(observation, np.char.find(observation.coverage.baselines, "LM") >= 0))
+    few = np.arange(len(observation.coverage)) % 10 == 0
+    assert numbers(model, noisier(observation, few)) == numbers(model, keep(observation, ~few))
+    assert numbers(model, noisier(observation, few)) != numbers(model, observation)
+
+
+def test_the_pooled_result_lies_among_its_files_and_is_no_narrower(model, library, tmp_path):
+    labels = {"spin": 0.5, "r_high": 20}
+    made = [visinfer.mock(library, "eht-2017", tmp_path / f"{n}.uvfits", labels=labels, seed=n) for n in range(4)]
+    result = visinfer.infer(model, [each.files[0] for each in made])
+    pooled, own = result.pooled["spin"], [each.parameters["spin"] for each in result.observations]
+    assert min(each.median for each in own) < pooled.median < max(each.median for each in own)
+    assert pooled.upper - pooled.lower >= min(each.upper - each.lower for each in own)
 
 
 def test_the_report_stands_alone_keeps_names_as_text_and_is_logged(model, mock_file, tmp_path):

@@ -1,11 +1,14 @@
 import re
+import shutil
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
 import visinfer
-from tests.support import TINY_MLP, write_yaml
+from tests.support import TINY_MLP, blobs, build, write_manifest, write_movie, write_yaml
 from visinfer.analysis.study import Study
+from visinfer.models.families import from_config
 from visinfer.registry.models import register
 from visinfer.registry.store import Run, client, experiment_id
 from visinfer.tables.protocol import Protocol
@@ -96,3 +99,45 @@ def test_an_ensemble_joins_configs_and_seeds_and_keeps_its_lineage(swept):
     better = result.registered.scores["score"] < swept.registered[0].scores["score"]
     assert ("champion" in result.registered.aliases) == better
     assert client().get_run(result.run_id).data.tags["sweep_run_id"] == swept.run_id
+
+
+def test_promotion_leaves_no_alias_on_the_old_data(swept):
+    model, run = visinfer.load_model("tiny/1")[0], Run.create(experiment_id("promoted"), "sweep", {})
+    other = replace(model, packs=[replace(pack, family=from_config({"family": "attention"})) for pack in model.packs])
+    for each in (model, other):
+        register(each, "promoted", run, {}, contends=each is model)
+    corrected = replace(model, about=model.about | {"comparison": "corrected"})
+    register(corrected, "promoted", run, {}, contends=True, promote=True)
+    aliases = client().get_registered_model("promoted").aliases
+    assert {alias: int(version) for alias, version in aliases.items()} == {"champion": 3, "best-mlp": 3}
+
+
+def test_any_name_serves_for_a_target_and_a_model_that_learned_nothing_says_so(cluster, recipe, mock_file, tmp_path):
+    """Every simulation shows the same frames."""
+    write_movie(tmp_path / "all.hdf5", blobs(0, (20, 20, 20)))
+    rows = [{"path": shutil.copy(tmp_path / "all.hdf5", tmp_path / f"{n}.hdf5").name, "spin": n / 9} for n in range(5)]
+    data = build(write_manifest(tmp_path, [row | {"a*": row["spin"]} for row in rows]), recipe, tmp_path / "data")
+    space = write_yaml(tmp_path / "space.yaml", targets=["a*"], families={"mlp": TINY_MLP})
+    swept = visinfer.sweep(space, data.location, "nothing")
+    own = visinfer.mock(tmp_path, "eht-2017", tmp_path / "own.uvfits").files
+    inferred = visinfer.infer("nothing", own, out=tmp_path / "report")
+    parameter = inferred.observations[0].parameters["a*"]
+    assert (parameter.constrained, parameter.informative) == (False, False)
+    others = visinfer.evaluate("nothing", baselines=False), visinfer.attribute("nothing")
+    for said in (parameter, *(each.notes for each in (swept, inferred, *others)), Path(inferred.report).read_text()):
+        assert "no better than the prior" in str(said)
+    assert visinfer.inspect("nothing")[0]["no_better_than_prior"] == ["a*"]
+
+
+@pytest.mark.parametrize(
+    ("space", "cause"),
+    [
+        ({"families": {"mlp": {}, "attention": {"window": [2, 31]}}}, "window of 31 frames is longer"),
+        ({"families": {"mlp": {}, "static": {}}, "only": {"spin": [0, 0.5]}}, "stops early needs 3 simulations"),
+        ({"families": {"mlp": {}, "complex-mlp": {}}, "stokes": "IQU"}, "needs a gain-invariant family"),
+    ],
+)
+def test_what_is_bound_to_fail_does_so_before_any_training(dataset, tmp_path, space, cause):
+    with pytest.raises(visinfer.VisinferError, match=cause):
+        visinfer.sweep(write_yaml(tmp_path / "space.yaml", **space), dataset.location, "doomed")
+    assert client().get_experiment_by_name("doomed") is None

@@ -1,32 +1,27 @@
 import json
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pyarrow.parquet as pq
 import pytest
 
-from tests.support import blobs, build, write_manifest, write_movie
+from tests.support import blobs, build, write_ipole, write_manifest, write_movie
 from visinfer.errors import VisinferError
 from visinfer.io.location import Location
 from visinfer.library.discovery import find_library
 from visinfer.models.tracks import Instrument
 from visinfer.tables.building import Builder
 from visinfer.tables.dataset import Dataset
-from visinfer.tables.recipe import Recipe
 from visinfer.vlbi.sky import RAD_PER_UAS
-
-
-@pytest.fixture
-def recipe(source, track):
-    return Recipe(source, [track], [], draws=2, stokes="I", seed=0)
 
 
 def movies(folder, count):
     paths = [folder / f"{number}.hdf5" for number in range(count)]
     for number, path in enumerate(paths):
         if not path.exists():
-            write_movie(path, blobs(number, (3, 20 + number, 20)))
+            write_movie(path, blobs(number, (3, 20 + number, 20 + number)), pixel_uas=40 / (20 + number))
     return write_manifest(
         folder, [{"path": path.name, "spin": number / 10, "r_high": 1 + number} for number, path in enumerate(paths)]
     )
@@ -53,7 +48,7 @@ def test_tables_open_in_plain_pandas_and_carry_their_version(dataset):
     assert set(zip(fixed["position_angle_deg"], fixed["theta_g_uas"], strict=True)) == {(288, 3.622)}
     assert (drawn["position_angle_deg"].std(), drawn["theta_g_uas"].mean()) == pytest.approx((10, 3.8), rel=0.15)
     shard = next(name for name in dataset.description["sizes"] if name.startswith("coverage="))
-    assert json.loads(pq.read_schema((dataset.location / shard).path).metadata[b"visinfer"])["format_version"] == 1
+    assert json.loads(pq.read_schema((dataset.location / shard).path).metadata[b"visinfer"])["format_version"] == 2
 
 
 @pytest.mark.parametrize(("inclination_deg", "row"), [(163, 30), (17, 10)])
@@ -132,3 +127,41 @@ def test_a_damaged_or_newer_dataset_is_refused(dataset, tmp_path):
     (copy / "_dataset.json").write_text('{"format_version": 99}')
     with pytest.raises(VisinferError, match="format version 99"):
         Dataset.open(copy)
+
+
+@pytest.mark.parametrize("name", ["_staging/draft.tex", "_blocks/notes.json", "_dataset.json", "coverage=x/a.parquet"])
+def test_a_folder_that_only_looks_like_a_dataset_is_left_alone(tmp_path, recipe, name):
+    Location.of(tmp_path / "proj" / name).write(b"{}")
+    with pytest.raises(VisinferError, match="is not a dataset"):
+        build(movies(tmp_path / "lib", 2), recipe, tmp_path / "proj", overwrite=True)
+    assert list(Location.of(tmp_path / "proj").files()) == [name]
+
+
+def test_a_users_files_inside_a_datasets_own_folders_stay(tmp_path, recipe):
+    library, mine = movies(tmp_path / "lib", 2), ["_staging/a.tex", "_blocks/a.json", "coverage=eht-2017/a.csv"]
+    out = build(library, recipe, tmp_path / "out").location
+    for name in mine:
+        (out / name).write(b"mine")
+    build(movies(library, 3), recipe, out, overwrite=True)
+    assert [(out / name).read() for name in mine] == [b"mine"] * 3
+
+
+@pytest.mark.parametrize("change", [{"jet_angle_deg": 90}, {"pixel_uas": 2.1}, {"Q": 0.2}, {"U": -0.1}], ids=str)
+def test_the_fingerprint_follows_the_content_and_not_the_files(tmp_path, recipe, change):
+    def fingerprint(name, jet_angle_deg=180, pixel_uas=2.0, Q=0.1, U=0.1):
+        i = blobs(0, (2, 20, 20))
+        write_movie(tmp_path / name / "a.hdf5", i, pixel_uas=pixel_uas, Q=Q * i, U=U * i)
+        library = write_manifest(tmp_path / name, [{"path": "a.hdf5", "spin": 0, "jet_angle_deg": jet_angle_deg}])
+        return build(library, replace(recipe, stokes="IQU"), library / "out").fingerprint
+
+    assert fingerprint("first") == fingerprint("again") != fingerprint("changed", **change)
+
+
+def test_an_update_sees_a_change_of_the_same_size_in_a_library_of_one_file(tmp_path, recipe):
+    def observed(seed, out):
+        return visibilities(build(write_ipole(tmp_path / "a.h5", blobs(seed, (4, 20, 20))), recipe, out, update=True))
+
+    before = observed(0, tmp_path / "out")
+    after = observed(1, tmp_path / "out")
+    assert not np.allclose(before, after)
+    np.testing.assert_array_equal(after, observed(1, tmp_path / "fresh"))

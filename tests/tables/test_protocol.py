@@ -15,33 +15,35 @@ def frames(simulations=5, length=101):
     return pd.DataFrame(columns | {"frame": np.arange(len(series))})
 
 
-@given(simulations=st.integers(3, 14), validation=st.booleans())
-def test_each_simulation_has_one_role_per_member_and_is_tested_once(simulations, validation):
-    roles = Protocol().roles(frames(simulations, 3), validation=validation).reshape(-1, simulations, 6)
+@given(simulations=st.integers(4, 14), count=st.integers(2, 12), validation=st.booleans())
+def test_each_simulation_has_one_role_per_member_and_is_tested_once(simulations, count, validation):
+    table = frames(simulations, 3)
+    folds = Protocol(folds=count).make_folds(table)
+    roles = folds.with_validation(table) if validation else folds.roles
+    assert np.array_equal(roles == Role.TEST, folds.scored(table, 1, search=False))
+    roles = roles.reshape(-1, simulations, 6)
     assert (roles == roles[..., :1]).all()
     assert ((roles == Role.TEST).sum(axis=0) == 1).all()
-    assert (roles == Role.VALIDATION).any(axis=(1, 2)).tolist() == [validation] * min(simulations, 10)
+    assert (roles == Role.TRAIN).any(axis=(1, 2)).all()
+    assert (roles == Role.VALIDATION).any(axis=(1, 2)).tolist() == [validation] * min(simulations, count)
 
 
 def test_the_random_split_is_80_10_10_and_differs_between_repeats():
-    roles = Protocol(split="random", repeats=2).roles(frames(length=100))
+    roles = Protocol(split="random", repeats=2).make_folds(frames(length=100)).roles
     assert np.bincount(roles[0]).tolist() == [0, 800, 100, 100]
     assert (roles[0] != roles[1]).any()
 
 
 @pytest.mark.parametrize("parts", [(61, 20, 20), (861, 20, 20)])
 def test_the_time_split_keeps_its_order_and_no_window_crosses_it(parts):
-    table, protocol = frames(length=sum(parts)), Protocol(split="time", time_split=parts, history=10)
-    assert (
-        protocol.roles(table)[0, : sum(parts)].tolist()
-        == np.repeat([Role.TRAIN, Role.VALIDATION, Role.TEST], parts).tolist()
-    )
-    assert np.flatnonzero(protocol.scored(table, search=False)[0, : sum(parts)]).tolist() == list(
-        range(sum(parts) - 11, sum(parts))
-    )
-    assert not (protocol.scored(table, search=True) & (protocol.roles(table) == Role.TEST)).any()
+    length = sum(parts)
+    table = frames(length=length)
+    folds = Protocol(split="time", time_split=parts).make_folds(table)
+    assert folds.roles[0, :length].tolist() == np.repeat([Role.TRAIN, Role.VALIDATION, Role.TEST], parts).tolist()
+    assert np.flatnonzero(folds.scored(table, 10, search=False)[0, :length]).tolist() == [*range(length - 11, length)]
+    assert not (folds.scored(table, 10, search=True) & (folds.roles == Role.TEST)).any()
     with pytest.raises(VisinferError, match="window of 21 frames is longer"):
-        protocol.model_copy(update={"history": 21}).scored(table, search=False)
+        folds.scored(table, 21, search=False)
 
 
 @given(cells=st.lists(st.tuples(st.booleans(), st.booleans()), min_size=1, max_size=30), window=st.integers(1, 6))

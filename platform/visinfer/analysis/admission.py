@@ -95,17 +95,31 @@ def _best_match(model: Model, observation: Observation, candidates: list[Coverag
         )
         raise _refusal(model, observation.label, cause)
     match = RowMatch(*(rows[match.trained >= 0] for rows in match))
+    match = _without_noisy_rows(model, observation, trained, match)
     if len(match.trained) < _MIN_KEPT * len(trained):
         cause = f"has only {len(match.trained)} of the {len(trained)} rows of the trained coverage {trained.name}"
         raise _refusal(model, observation.label, cause)
-    _require_noise(model, observation, np.median(observed.sigma_jy[match.observed] / trained.sigma_jy[match.trained]))
     return trained, match
 
 
-def _require_noise(model: Model, observation: Observation, ratio: float) -> None:
+def _without_noisy_rows(model: Model, observation: Observation, trained: Coverage, match: RowMatch) -> RowMatch:
+    """The model weighs each row by the noise that it was trained with. A far noisier one counts as flagged."""
+    observed = observation.coverage
+    ratio = observed.sigma_jy[match.observed] / trained.sigma_jy[match.trained]
+    if len(model.protocol.stokes) > 1:
+        cross = trained.sigma_cross_jy[match.trained]
+        ratio = np.maximum(ratio, observed.sigma_cross_jy[match.observed] / np.where(cross, cross, np.inf))
+    _require_noise(model, observation, np.median(ratio))
+    for number, station in enumerate(trained.stations):
+        if (own := (trained.station1[match.trained] == number) | (trained.station2[match.trained] == number)).any():
+            _require_noise(model, observation, np.median(ratio[own]), f" at {station}")
+    return RowMatch(*(rows[ratio <= _MAX_NOISE_RATIO] for rows in match))
+
+
+def _require_noise(model: Model, observation: Observation, ratio: float, where: str = "") -> None:
     if ratio > _MAX_NOISE_RATIO:
         raise _refusal(
-            model, observation.label, f"its thermal noise is {ratio:.1f} times what the model was trained with"
+            model, observation.label, f"its thermal noise{where} is {ratio:.1f} times what the model was trained with"
         )
 
 

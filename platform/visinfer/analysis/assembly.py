@@ -30,18 +30,20 @@ def assemble(study: Study, packs: list[Pack], about: dict[str, Any]) -> Model:
     chosen = dataset.frames[study.protocol.selected(dataset.frames)]
     hashes = {str(name): frame_hashes(own["pixels_sha256"]) for name, own in chosen.groupby("simulation")}
     coverages = {name: dataset.recipe.coverage(name) for pack in packs for name in pack.coverages}
-    model = Model(packs, study.protocol, dataset.recipe.source, study.targets, coverages, {}, {}, hashes, {})
+    model = Model(
+        packs, study.protocol, dataset.recipe.source, study.targets, coverages, {}, {}, hashes, {}, study.folds
+    )
+    balanced = study.prior.balanced(study.protocol.selected(dataset.frames))
 
     for key, names in ({ANY: list(coverages)} if family.any_coverage else {name: [name] for name in coverages}).items():
         if study.protocol.split == "simulation" and (calibration := _calibrate(study, model, names)):
             model.calibrations[key] = calibration
-        if study.protocol.noise == "realistic" and len(hashes) > 1 and len(chosen) >= _MIN_NULL_FRAMES:
-            model.references[key] = _reference(study, names)
+        if study.protocol.noise == "realistic" and len(hashes) > 1 and balanced.sum() >= _MIN_NULL_FRAMES:
+            model.references[key] = _reference(study, names, balanced)
 
     samples, allowed = study.held_out(study.scored_on, family.frames, search=True)
-    raw = model.raw_quantiles(samples, [allowed] * len(model.packs_for(samples.coverage)), LEVELS)
-    quantiles = model.finish(raw, samples.coverage, study.simulations[samples.frames])
-    truth = study.labels[samples.frames]
+    quantiles = model.bound(_left_out(study, model, samples, allowed, LEVELS))
+    truth, weights = study.labels[samples.frames], study.prior.weights(samples.frames)
     facts = {
         "dataset": str(dataset.location),
         "dataset_fingerprint": dataset.fingerprint,
@@ -52,10 +54,17 @@ def assemble(study: Study, packs: list[Pack], about: dict[str, Any]) -> Model:
         "cadence_h": cadence_h(chosen),
         "scored_on": study.scored_on,
         "comparison": study.fingerprint,
-        "scores": search_score(median(quantiles), truth, study.targets),
-        "coverage_curve": coverage_curve(quantiles, truth) if model.calibrations else None,
+        "scores": search_score(median(quantiles), truth, study.targets, weights),
+        "coverage_curve": coverage_curve(quantiles, truth, weights) if model.calibrations else None,
     }
     return replace(model, about=about | facts | stamp())
+
+
+def _left_out(study: Study, model: Model, samples: Samples, allowed: np.ndarray, levels: np.ndarray) -> np.ndarray:
+    packs, simulations = model.packs_for(samples.coverage), study.simulations[samples.frames]
+    for pack in packs if study.protocol.split == "simulation" else ():
+        pack.require_unseen(simulations, allowed)
+    return model.quantiles(samples, [allowed] * len(packs), levels, simulations)
 
 
 def frame_hashes(digests: Any) -> np.ndarray:
@@ -71,17 +80,16 @@ def _spread(study: Study, names: list[str], wanted: np.ndarray, limit: int, wind
 
 
 def _calibrate(study: Study, model: Model, names: list[str]) -> Calibration | None:
-    scored = study.protocol.scored(study.dataset.frames, search=False)
+    scored = study.scored(search=False)
     sets = _spread(study, names, scored.max(axis=0), _CALIBRATION_FRAMES, model.family.frames)
-    count = len(model.packs_for(sets[0].coverage))
-    intervals = [model.raw_quantiles(each, [scored[:, each.frames]] * count, INTERVAL_LEVELS) for each in sets]
+    intervals = [_left_out(study, model, each, scored[:, each.frames], INTERVAL_LEVELS) for each in sets]
     frames = np.concatenate([each.frames for each in sets])
-    return Calibration.fit(np.concatenate(intervals), study.labels[frames], study.simulations[frames])
+    truth, weights = study.labels[frames], study.prior.weights(frames)
+    return Calibration.fit(np.concatenate(intervals), truth, study.simulations[frames], weights)
 
 
-def _reference(study: Study, names: list[str]) -> Reference:
+def _reference(study: Study, names: list[str], selected: np.ndarray) -> Reference:
     frames, instrument = study.dataset.frames, study.instrument
-    selected = study.protocol.selected(frames)
     broadest = max(map(study.dataset.recipe.coverage, names), key=len)
     noiseless = replace(instrument, noise="none")
     clean = draw_samples(

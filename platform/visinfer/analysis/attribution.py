@@ -1,6 +1,7 @@
 """How much each group of rows matters: the rise in mean squared error without it (§5.1, Appendix B)."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any, Literal
 
 import numpy as np
@@ -51,7 +52,11 @@ def importances(held_out: HeldOut, groups: dict[str, np.ndarray], errors: dict[s
     """δMSE by group and target, in model units squared, with errors from the scatter between simulations."""
     base, targets = squared_errors(held_out), held_out.model.targets
     usable = held_out.model.instrument.usable(held_out.samples.coverage)
-    found = []
+    weights, found = held_out.weights, []
+
+    def mean(values: np.ndarray, chosen: np.ndarray) -> float:
+        return float(np.average(values[chosen], weights=weights[chosen]))
+
     for number, (name, rows) in enumerate(groups.items(), 1):
         group: dict[str, Any] = {
             "number": number,
@@ -62,10 +67,8 @@ def importances(held_out: HeldOut, groups: dict[str, np.ndarray], errors: dict[s
         for key in ("delta_mse", "error"):
             group[key] = {}
         for target, rise in zip(targets, (errors[name] - base).T, strict=True):
-            statistic = jackknife(lambda chosen, rise=rise: rise[chosen].mean(), held_out.simulations)  # type: ignore[misc]
+            statistic = jackknife(partial(mean, rise), held_out.simulations)
             group["delta_mse"][target.name], group["error"][target.name] = statistic
         found.append(group)
-    return {
-        "mse": {target.name: float(mse) for target, mse in zip(targets, base.mean(axis=0), strict=True)},
-        "groups": found,
-    }
+    mse = np.average(base, axis=0, weights=weights).tolist()
+    return {"mse": {target.name: own for target, own in zip(targets, mse, strict=True)}, "groups": found}

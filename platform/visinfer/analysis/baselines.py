@@ -31,7 +31,8 @@ def _regressors() -> dict[str, Any]:
 def baseline_estimates(held_out: HeldOut, training: Study) -> dict[str, np.ndarray]:
     """Each is fitted to the training frames of each member, on the default family's inputs for one epoch."""
     family, instrument, frames = Mlp(), held_out.model.instrument, training.dataset.frames
-    learned = training.draw(training.scored_on, thinned(training.protocol.selected(frames), _TRAINING_FRAMES), seed=1)
+    balanced = training.prior.balanced(training.protocol.selected(frames))
+    learned = training.draw(training.scored_on, thinned(balanced, _TRAINING_FRAMES), seed=1)
     anchors = family.anchors([learned.coverage], instrument)
 
     def features(samples: Samples) -> np.ndarray:
@@ -41,7 +42,7 @@ def baseline_estimates(held_out: HeldOut, training: Study) -> dict[str, np.ndarr
 
     inputs, scored_inputs, allowed = features(learned), features(held_out.samples), held_out.allowed[0]
     sums = {name: np.zeros_like(held_out.truth) for name in _regressors()}
-    for roles, scored in zip(training.protocol.roles(frames), allowed, strict=True):
+    for roles, scored in zip(training.folds.roles, allowed, strict=True):
         own = roles[learned.frames] == Role.TRAIN
         for name, regressor in _regressors().items() if scored.any() else ():
             regressor.fit(inputs[own], training.labels[learned.frames[own]].squeeze())

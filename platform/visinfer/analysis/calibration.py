@@ -34,12 +34,12 @@ class Calibration:
     without: dict[str, np.ndarray]
 
     @classmethod
-    def fit(cls, intervals: np.ndarray, truth: np.ndarray, simulations: np.ndarray) -> Self | None:
-        """From predictions of members that never saw the simulation. Each simulation weighs the same."""
-        names, index, counts = np.unique(simulations, return_inverse=True, return_counts=True)
+    def fit(cls, intervals: np.ndarray, truth: np.ndarray, simulations: np.ndarray, weights: np.ndarray) -> Self | None:
+        """From predictions of members that never saw the simulation. `weights` are the prior's."""
+        names, index = np.unique(simulations, return_inverse=True)
         if len(names) < MIN_SIMULATIONS:
             return None
-        needed, weights = needed_stretch(intervals, truth), 1 / counts[index]
+        needed = needed_stretch(intervals, truth)
 
         def factors(rows: np.ndarray) -> np.ndarray:
             return np.quantile(needed[rows], COVERAGE, axis=0, weights=weights[rows], method="inverted_cdf")
@@ -56,7 +56,8 @@ def covered(quantiles: np.ndarray, truth: np.ndarray) -> np.ndarray:
     return (quantiles[..., :half] <= truth[..., None] + slack) & (truth[..., None] <= quantiles[..., :half:-1] + slack)
 
 
-def coverage_curve(quantiles: np.ndarray, truth: np.ndarray) -> dict[str, Any]:
+def coverage_curve(quantiles: np.ndarray, truth: np.ndarray, weights: np.ndarray) -> dict[str, Any]:
     """Stated against achieved coverage, for quantiles at `LEVELS`."""
     stated = 1 - 2 * LEVELS[: len(LEVELS) // 2]
-    return {"stated": stated.round(3).tolist(), "achieved": covered(quantiles, truth).mean(axis=0).round(4).tolist()}
+    achieved = np.average(covered(quantiles, truth), axis=0, weights=weights)
+    return {"stated": stated.round(3).tolist(), "achieved": achieved.round(4).tolist()}

@@ -21,6 +21,7 @@ class Predictions:
     quantiles: np.ndarray
     truth: np.ndarray
     simulations: np.ndarray
+    weights: np.ndarray
     calibrated: bool
     withheld: np.ndarray | None
 
@@ -30,22 +31,21 @@ class Predictions:
         reference, withheld = model.references.get(model.key(samples.coverage)), None
         if reference and not np.isin(held_out.simulations, list(model.frame_hashes)).any():
             withheld = reference.p_values(samples, model.instrument)[0] < WITHHOLD_BELOW
-        return cls(
-            held_out.quantiles(levels=LEVELS), held_out.truth, held_out.simulations, bool(model.calibrations), withheld
-        )
+        known = held_out.truth, held_out.simulations, held_out.weights
+        return cls(held_out.quantiles(levels=LEVELS), *known, bool(model.calibrations), withheld)
 
     @classmethod
-    def join(cls, parts: Sequence["Predictions"], order: np.ndarray) -> "Predictions":
+    def join(cls, parts: Sequence["Predictions"], order: np.ndarray, weights: np.ndarray) -> "Predictions":
         def joined(name: str) -> Any:
             arrays = [getattr(part, name) for part in parts]
             return None if any(array is None for array in arrays) else np.concatenate(arrays)[order]
 
         calibrated = all(part.calibrated for part in parts)
-        return cls(joined("quantiles"), joined("truth"), joined("simulations"), calibrated, joined("withheld"))
+        return cls(joined("quantiles"), joined("truth"), joined("simulations"), weights, calibrated, joined("withheld"))
 
 
 def figures_of(predictions: Predictions, targets: Sequence[Target], baselines: dict[str, np.ndarray]) -> dict[str, Any]:
-    truth, names = predictions.truth, predictions.simulations
+    truth, names, weights = predictions.truth, predictions.simulations, predictions.weights
     intervals = predictions.quantiles[..., np.searchsorted(LEVELS, INTERVAL_LEVELS)]
 
     def scores(rows: np.ndarray, estimates: np.ndarray | None = None) -> dict[str, Any]:
@@ -53,11 +53,11 @@ def figures_of(predictions: Predictions, targets: Sequence[Target], baselines: d
         for index, target in enumerate(targets):
             own = median(intervals) if estimates is None else estimates
             interval = intervals[rows, index] if estimates is None and predictions.calibrated else None
-            found[target.name] = summarise(own[rows, index], truth[rows, index], names[rows], interval) | {
-                "unit": target.unit
-            }
+            figures = summarise(own[rows, index], truth[rows, index], names[rows], weights[rows], interval)
+            found[target.name] = figures | {"unit": target.unit}
             if target.classes:
-                found[target.name]["accuracy"] = float(np.mean((own[rows, index] > 0.5) == truth[rows, index]))
+                is_right = (own[rows, index] > 0.5) == truth[rows, index]
+                found[target.name]["accuracy"] = float(np.average(is_right, weights=weights[rows]))
         return found
 
     everything = np.ones(len(names), bool)
@@ -68,8 +68,8 @@ def figures_of(predictions: Predictions, targets: Sequence[Target], baselines: d
         "baselines": {name: scores(everything, estimates) for name, estimates in baselines.items()},
         "simulations": {name: scores(names == name) for name in in_order},
         "spins": {},
-        "withheld": None if predictions.withheld is None else float(predictions.withheld.mean()),
-        "coverage_curve": coverage_curve(predictions.quantiles, truth) if predictions.calibrated else None,
+        "withheld": None if predictions.withheld is None else float(np.average(predictions.withheld, weights=weights)),
+        "coverage_curve": coverage_curve(predictions.quantiles, truth, weights) if predictions.calibrated else None,
     }
     spins = [truth[:, index] for index, target in enumerate(targets) if target.name == "spin"]
     if spins and len(set(spins[0].tolist())) > 2:

@@ -9,56 +9,27 @@ import numpy as np
 
 from visinfer.analysis.admission import Admitted, admit
 from visinfer.analysis.calibration import MIN_SIMULATIONS
+from visinfer.analysis.metrics import uninformed_note
 from visinfer.analysis.model import Model
-from visinfer.analysis.prediction import INTERVAL_LEVELS, LEVELS, median
+from visinfer.analysis.parameters import Parameter, parameters_of
+from visinfer.analysis.prediction import LEVELS, median
 from visinfer.analysis.samples import Samples, join
 from visinfer.analysis.verdict import WITHHOLD_BELOW
 from visinfer.errors import VisinferError
-from visinfer.models.targets import Target
 from visinfer.vlbi.groups import station_groups
 from visinfer.vlbi.observation import Observation
 
 CONSISTENT, OUTSIDE, UNTESTED = "consistent with the library", "outside the library", "not tested"
-# An interval this wide, as a share of the uniform prior's own 90% interval, says nothing that the prior does not.
-_UNCONSTRAINED = 0.85
 # Tracks repeat by whole days, so an epoch can miss its place by half a day.
 _EPOCH_TOLERANCE_H = 13.0
-_INTERVAL = np.searchsorted(LEVELS, INTERVAL_LEVELS)
-
-
-@dataclass(frozen=True)
-class Parameter:
-    """In physical units, with a 90% interval where the model is calibrated.
-
-    A `one_sided` interval reaches a limit of the range. `probabilities` is for a class.
-    """
-
-    median: float
-    lower: float | None
-    upper: float | None
-    constrained: bool | None
-    one_sided: bool | None = None
-    probabilities: dict[str, float] | None = None
-
-    def __str__(self) -> str:
-        if self.probabilities:
-            return ", ".join(f"{name} {chance:.0%}" for name, chance in self.probabilities.items())
-        shown = [
-            f"{value:.2f}" if abs(value) < 0.995 else f"{value:.3g}"
-            for value in (self.median, self.lower, self.upper)
-            if value is not None
-        ]
-        interval = f" [{shown[1]}, {shown[2]}]" if len(shown) > 1 else ""
-        return (
-            shown[0]
-            + interval
-            + (" unconstrained" if self.constrained is False else " one-sided" if self.one_sided else "")
-        )
 
 
 @dataclass(frozen=True)
 class Estimate:
-    """For one observation, or one series of epochs. `parameters` is None where the estimate is withheld."""
+    """For one observation, or one series of epochs. `parameters` is None where the estimate is withheld.
+
+    `quantiles` are in model units, and not yet bounded.
+    """
 
     file: str
     verdict: str
@@ -73,23 +44,17 @@ class Estimate:
     samples: Samples = field(repr=False, metadata={"json": False})
 
 
-def parameters_of(quantiles: np.ndarray, targets: Sequence[Target], *, calibrated: bool) -> dict[str, Parameter]:
-    """From (targets, `LEVELS`) in model units."""
-    parameters = {}
-    for target, own in zip(targets, quantiles, strict=True):
-        lower, middle, upper = target.to_physical(own[_INTERVAL]).tolist()
-        share = (own[_INTERVAL[2]] - own[_INTERVAL[0]]) / (0.9 * (target.limits[1] - target.limits[0]))
-        at_limit = bool(np.isclose(own[_INTERVAL[::2]], target.limits).any())
-        first = float(np.interp(0.5, own, LEVELS))
-        classes = dict(zip(target.classes, (first, 1 - first), strict=True)) if target.classes else None
-        bounded = Parameter(middle, lower, upper, bool(share < _UNCONSTRAINED), at_limit, classes)
-        parameters[target.name] = bounded if calibrated else Parameter(middle, None, None, None)
-    return parameters
+def caveats(model: Model) -> list[str]:
+    """What must be said wherever the model answers."""
+    notes = [note] if (note := why_no_interval(model)) else []
+    return notes + [uninformed_note(name, model.about["scores"][f"r2_{name}"]) for name in model.uninformed]
 
 
 def why_no_interval(model: Model) -> str | None:
     if model.calibrations:
         return None
+    if cause := model.about.get("no_interval"):
+        return f"No intervals: {cause}. Sweep again."
     if model.protocol.split != "simulation":
         return f"No intervals: the {model.protocol.split} split leaves no simulation out to calibrate them on."
     return (
@@ -119,7 +84,7 @@ def _estimate_together(model: Model, observations: list[Observation], admitted: 
     coverage, window, rows = admitted[0].coverage, model.family.frames, np.arange(len(admitted))
     epochs = Samples(coverage, join([each.visibilities for each in admitted]), rows[:, None], rows)
     samples = Samples(coverage, epochs.visibilities, rows.reshape(-1, window), rows[::window])
-    quantiles = model.finish(model.raw_quantiles(samples, levels=LEVELS), coverage)
+    quantiles = model.quantiles(samples, levels=LEVELS)
     reference = model.references.get(model.key(coverage))
     p_values, parts = reference.p_values(epochs, model.instrument) if reference else (None, None)
     estimates = []
@@ -130,7 +95,7 @@ def _estimate_together(model: Model, observations: list[Observation], admitted: 
             middle = own[np.argsort(p_values[own])[(window - 1) // 2]]
             p_value, part = float(p_values[middle]), str(parts[middle])
             verdict = OUTSIDE if p_value < WITHHOLD_BELOW else CONSISTENT
-        parameters = parameters_of(posterior, model.targets, calibrated=bool(model.calibrations))
+        parameters = parameters_of(posterior, model)
         visibilities = samples.visibilities.select(own)
         estimates.append(
             Estimate(
@@ -169,16 +134,10 @@ def _as_epochs(model: Model, observations: Sequence[Observation]) -> list[Observ
     return epochs
 
 
-def pool(estimates: Sequence[Estimate]) -> np.ndarray | None:
-    """The mean of the quantiles. Days and bands see nearly one snapshot, so their posteriors must not be multiplied."""
-    kept = [each.quantiles for each in estimates if each.parameters]
-    return np.mean(kept, axis=0) if len(kept) > 1 else None
-
-
 def without_each_station(model: Model, found: Estimate) -> dict[str, Any]:
     """The shift of each target's median, in model units."""
     samples, groups = found.samples, station_groups(found.samples.coverage)
     visibilities = join([samples.without(rows).visibilities for rows in groups.values()])
     windows = np.arange(len(visibilities.present)).reshape(len(groups), -1)
-    raw = model.raw_quantiles(Samples(samples.coverage, visibilities, windows, windows[:, 0]))
-    return dict(zip(groups, median(model.finish(raw, samples.coverage)) - median(found.quantiles), strict=True))
+    lacking = model.quantiles(Samples(samples.coverage, visibilities, windows, windows[:, 0]))
+    return dict(zip(groups, median(model.bound(lacking)) - median(model.bound(found.quantiles)), strict=True))

@@ -1,4 +1,4 @@
-"""Scores, with errors that treat the simulation as the unit, since its frames are not independent."""
+"""Scores under the prior, with errors that treat the simulation as the unit."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -7,6 +7,19 @@ import numpy as np
 
 from visinfer.analysis.calibration import covered
 from visinfer.models.targets import Target
+
+# Below this share of the prior's variance explained, a model has learned nothing that a search's luck could not give.
+MIN_R2 = 0.05
+
+
+def uninformed_note(name: str, r2: float) -> str:
+    return (
+        f"The model is no better than the prior for {name} (R² = {r2:.2f} on frames left out), so it measures nothing."
+    )
+
+
+def _variance(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    return np.average((values - np.average(values, axis=0, weights=weights)) ** 2, axis=0, weights=weights)
 
 
 def jackknife(statistic: Callable[[np.ndarray], float], simulations: np.ndarray) -> tuple[float, float | None]:
@@ -19,9 +32,12 @@ def jackknife(statistic: Callable[[np.ndarray], float], simulations: np.ndarray)
     return value, float(spread * np.sqrt(len(names) - 1))
 
 
-def search_score(estimates: np.ndarray, truth: np.ndarray, targets: Sequence[Target]) -> dict[str, float]:
-    """`score` is the mean of 1 − R² over the targets: 0 is perfect, and 1 is as good as the mean of the labels."""
-    mse, variance = ((estimates - truth) ** 2).mean(axis=0), np.maximum(truth.var(axis=0), 1e-12)
+def search_score(
+    estimates: np.ndarray, truth: np.ndarray, targets: Sequence[Target], weights: np.ndarray
+) -> dict[str, float]:
+    """`score` is the mean of 1 − R² over the targets: 0 is perfect, and 1 is as good as the prior's mean."""
+    mse = np.average((estimates - truth) ** 2, axis=0, weights=weights)
+    variance = np.maximum(_variance(truth, weights), 1e-12)
     scores = {"score": float(np.mean(mse / variance))}
     for target, error, spread in zip(targets, mse, variance, strict=True):
         scores |= {f"rmse_{target.name}": float(np.sqrt(error)), f"r2_{target.name}": float(1 - error / spread)}
@@ -29,17 +45,28 @@ def search_score(estimates: np.ndarray, truth: np.ndarray, targets: Sequence[Tar
 
 
 def summarise(
-    estimate: np.ndarray, truth: np.ndarray, simulations: np.ndarray, interval: np.ndarray | None = None
+    estimate: np.ndarray,
+    truth: np.ndarray,
+    simulations: np.ndarray,
+    weights: np.ndarray,
+    interval: np.ndarray | None = None,
 ) -> dict[str, Any]:
     """One target's figures. `interval` is (samples, [lower, median, upper]). What is undefined is None."""
     squared = (estimate - truth) ** 2
+
+    def mean(values: np.ndarray, rows: np.ndarray) -> float:
+        return float(np.average(values[rows], weights=weights[rows]))
+
+    def r2(rows: np.ndarray) -> float:
+        return float(1 - mean(squared, rows) / _variance(truth[rows], weights[rows])) if np.ptp(truth[rows]) else np.nan
+
     statistics: dict[str, Callable[[np.ndarray], float]] = {
-        "rmse": lambda rows: np.sqrt(squared[rows].mean()),
-        "r2": lambda rows: 1 - squared[rows].mean() / truth[rows].var() if np.ptp(truth[rows]) else np.nan,
+        "rmse": lambda rows: np.sqrt(mean(squared, rows)),
+        "r2": r2,
     }
     if interval is not None:
         inside, width = covered(interval, truth)[:, 0], interval[:, 2] - interval[:, 0]
-        statistics |= {"coverage": lambda rows: inside[rows].mean(), "width": lambda rows: width[rows].mean()}
+        statistics |= {"coverage": lambda rows: mean(inside, rows), "width": lambda rows: mean(width, rows)}
     figures: dict[str, Any] = dict.fromkeys(("coverage", "coverage_error", "width", "width_error"))
     for name, statistic in statistics.items():
         for key, value in zip((name, f"{name}_error"), jackknife(statistic, simulations), strict=True):

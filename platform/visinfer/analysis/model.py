@@ -6,8 +6,11 @@ from typing import Any, Self
 
 import numpy as np
 
-from visinfer.analysis.calibration import Calibration, stretch
-from visinfer.analysis.prediction import INTERVAL_LEVELS, clip, predict
+from visinfer.analysis.calibration import MIN_SIMULATIONS, Calibration, stretch
+from visinfer.analysis.metrics import MIN_R2
+from visinfer.analysis.migration import from_format_1
+from visinfer.analysis.mixture import mix
+from visinfer.analysis.prediction import INTERVAL_LEVELS, LEVELS, Predictor, clip
 from visinfer.analysis.samples import Samples
 from visinfer.analysis.verdict import Reference
 from visinfer.errors import VisinferError, reading
@@ -18,12 +21,14 @@ from visinfer.models.family import Family
 from visinfer.models.pack import Pack
 from visinfer.models.targets import Target
 from visinfer.models.tracks import Instrument
+from visinfer.tables.folds import Folds
 from visinfer.tables.protocol import Protocol
 from visinfer.vlbi.closure import triangles
 from visinfer.vlbi.coverage import Coverage
 from visinfer.vlbi.sources import Source
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+_QUANTILES_PER_PASS = 2_000_000
 # The one key of `calibrations` and `references` in a model for any coverage.
 ANY = "any"
 
@@ -42,6 +47,7 @@ class Model:
     references: dict[str, Reference]
     frame_hashes: dict[str, np.ndarray]
     about: dict[str, Any]
+    folds: Folds | None = None
 
     @property
     def family(self) -> Family:
@@ -70,18 +76,52 @@ class Model:
     def packs_for(self, coverage: Coverage) -> list[Pack]:
         return [pack for pack in self.packs if self.family.any_coverage or coverage.name in pack.coverages]
 
-    def raw_quantiles(
-        self, samples: Samples, allowed: list[np.ndarray] | None = None, levels: np.ndarray = INTERVAL_LEVELS
-    ) -> np.ndarray:
-        packs = self.packs_for(samples.coverage)
-        return predict(packs, samples, self.instrument, self.targets, allowed=allowed, levels=levels)
+    @property
+    def uninformed(self) -> list[str]:
+        """The targets for which it did no better than the prior, on frames that it had not seen."""
+        return [target.name for target in self.targets if self.about["scores"][f"r2_{target.name}"] < MIN_R2]
 
-    def finish(self, raw: np.ndarray, coverage: Coverage, simulations: np.ndarray | None = None) -> np.ndarray:
-        """Calibrate and bound. A library frame is calibrated without its own simulation."""
-        if calibration := self.calibrations.get(self.key(coverage)):
-            raw = stretch(raw, calibration.factors if simulations is None else calibration.factors_for(simulations))
+    def quantiles(
+        self,
+        samples: Samples,
+        allowed: list[np.ndarray] | None = None,
+        levels: np.ndarray = INTERVAL_LEVELS,
+        simulations: np.ndarray | None = None,
+    ) -> np.ndarray:
+        """(samples, targets, levels), calibrated but not yet bounded. `levels` are some of `LEVELS`.
+
+        `allowed`, (members, samples) for each pack, says who may answer. A library frame is calibrated without its own
+        simulation, which `simulations` names.
+        """
+        packs, calibration = self.packs_for(samples.coverage), self.calibrations.get(self.key(samples.coverage))
+        masks: list[Any] = [None] * len(packs) if allowed is None else allowed
+        is_alone = allowed is not None and np.sum(allowed, axis=(0, 1)).max() == 1
+        mixes = self.protocol.split == "simulation" and len(self.frame_hashes) >= MIN_SIMULATIONS
+        needed, parts = LEVELS if mixes and not is_alone else levels, []
+        size = max(256, _QUANTILES_PER_PASS // (sum(map(len, packs)) * len(self.targets) * len(needed)))
+        for rows in np.array_split(np.arange(len(samples)), -(-len(samples) // size)):
+            some = samples if len(rows) == len(samples) else samples.subset(rows)
+            predictors = (
+                Predictor(pack, some, self.instrument, None if mask is None else mask[:, rows])
+                for pack, mask in zip(packs, masks, strict=True)
+            )
+            members = np.array(
+                [each.members(pack, self.targets, needed) for each, pack in zip(predictors, packs, strict=True)]
+            )
+            if not mixes:
+                parts.append(np.nanmean(members, axis=(0, 1)))
+                continue
+            # Calibration has seen one fold at a time. Mixed afterwards, the folds add their own disagreement.
+            folds = mix(members)
+            if calibration:
+                factors = calibration.factors if simulations is None else calibration.factors_for(simulations[rows])
+                folds = stretch(folds, factors)
+            parts.append(mix(folds))
+        return np.concatenate(parts)[..., np.searchsorted(needed, levels)]
+
+    def bound(self, quantiles: np.ndarray) -> np.ndarray:
         bounded = self.family.bounded or self.protocol.noise == "realistic"
-        return clip(raw, self.targets) if bounded else raw
+        return clip(quantiles, self.targets) if bounded else quantiles
 
     def save(self, location: Location) -> None:
         document = {
@@ -95,6 +135,7 @@ class Model:
             "references": {name: vars(each) for name, each in self.references.items()},
             "frame_hashes": self.frame_hashes,
             "about": self.about,
+            "folds": self.folds and vars(self.folds),
         }
         write_document(location, document)
 
@@ -102,8 +143,10 @@ class Model:
     def load(cls, location: Location) -> Self:
         with reading(location, "a visinfer model"):
             document = read_document(location)
-            if document["format_version"] != FORMAT_VERSION:
+            if document["format_version"] > FORMAT_VERSION:
                 raise VisinferError(f"has format version {document['format_version']}; upgrade visinfer to read it")
+            if document["format_version"] == 1:
+                document = from_format_1(document)
             return cls(
                 packs=[Pack.from_document(pack) for pack in document["packs"]],
                 protocol=Protocol.model_validate(document["protocol"]),
@@ -114,11 +157,12 @@ class Model:
                 references={name: Reference(**each) for name, each in document["references"].items()},
                 frame_hashes=document["frame_hashes"],
                 about=document["about"],
+                folds=document["folds"] and Folds(**document["folds"]),
             )
 
     def summary(self) -> dict[str, Any]:
         return {
-            "format_version": FORMAT_VERSION,
+            "format_version": self.about.get("stored_format", FORMAT_VERSION),
             "families": sorted({pack.family.name for pack in self.packs}),
             "members": sum(len(pack) for pack in self.packs),
             "epochs_per_sample": self.family.frames,
@@ -128,6 +172,9 @@ class Model:
             "configs": [to_config(family) for family in dict.fromkeys(pack.family for pack in self.packs)],
             "training_simulations": [list(seen) for seen in self.packs[0].seen],
             "targets": [target.model_dump() for target in self.targets],
+            "no_better_than_prior": self.uninformed,
             "source_settings": self.source.model_dump(),
             "search": self.about["search"] | {"trials": len(self.about["search"]["trials"])},
-        } | {key: value for key, value in self.about.items() if key not in ("search", "coverage_curve")}
+        } | {
+            key: value for key, value in self.about.items() if key not in ("search", "coverage_curve", "stored_format")
+        }

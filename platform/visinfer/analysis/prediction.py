@@ -31,34 +31,14 @@ class Predictor:
                     (members, chosen, pack.encode(features[rows], members), places.reshape(len(chosen), -1))
                 )
 
-    def sums(self, pack: Pack, targets: Sequence[Target], levels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The sum of the members' quantiles, and the number of members in it."""
-        total, count = np.zeros((self._size, len(targets), len(levels))), np.zeros((self._size, 1, 1))
+    def members(self, pack: Pack, targets: Sequence[Target], levels: np.ndarray) -> np.ndarray:
+        """(members, samples, targets, levels), and NaN where a member may not answer."""
+        found = np.full((len(pack), self._size, len(targets), len(levels)), np.nan)
         for members, chosen, encodings, windows in self._groups:
             for start in range(0, len(chosen), 1024):
                 part = slice(start, start + 1024)
-                quantiles = pack.quantiles(encodings[:, windows[part]], members, targets, levels)
-                total[chosen[part]] += quantiles.sum(axis=0)
-                count[chosen[part]] += len(quantiles)
-        return total, count
-
-
-def predict(
-    packs: Sequence[Pack],
-    samples: Samples,
-    instrument: Instrument,
-    targets: Sequence[Target],
-    *,
-    allowed: Sequence[np.ndarray] | None = None,
-    levels: np.ndarray = INTERVAL_LEVELS,
-) -> np.ndarray:
-    """The mean of the members' quantiles (Vincent averaging), which is as wide as a member and better centred."""
-    masks: Sequence[np.ndarray | None] = [None] * len(packs) if allowed is None else allowed
-    sums = [
-        Predictor(pack, samples, instrument, mask).sums(pack, targets, levels)
-        for pack, mask in zip(packs, masks, strict=True)
-    ]
-    return np.sum([total for total, _ in sums], axis=0) / np.sum([count for _, count in sums], axis=0)
+                found[members, chosen[part]] = pack.quantiles(encodings[:, windows[part]], members, targets, levels)
+        return found
 
 
 def median(quantiles: np.ndarray) -> np.ndarray:

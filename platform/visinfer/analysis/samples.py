@@ -91,7 +91,8 @@ def draw_samples(
         for start in range(0, len(rows), _ROWS_PER_PASS):
             some = rows[start : start + _ROWS_PER_PASS]
             noise = Noise(keys_of(ids[chunk.frame[some]], chunk.draw[some], seed, -1))
-            parts.append(corrupt(chunk.values[some][..., : len(coverage)], track, instrument, noise))
+            source = Noise(keys_of(offsets[chunk.frame[some]], chunk.draw[some], seed, -2)) if window > 1 else None
+            parts.append(corrupt(chunk.values[some][..., : len(coverage)], track, instrument, noise, source=source))
     order = np.argsort(np.concatenate(ends))
     return Samples(coverage, join(parts), np.concatenate(windows)[order], np.concatenate(ends)[order])
 

@@ -28,8 +28,8 @@ _NULL_PER_THETA_G, _NULL_BAND, _BEYOND_NULL = 0.765 / 11, (0.63, 1.2), 1.45
 
 def pooled(samples: Samples, instrument: Instrument, anchors: Anchors) -> dict[str, Pooled]:
     """Of each sample's last frame. Means are undamped, and the weight runs from 0 to 1."""
-    track = pooling_arrays(samples.coverage, instrument, anchors)
-    passes = [pool_invariants(part, track, damping=1e-6) for part in in_passes(samples.visibilities)]
+    track = pooling_arrays(samples.coverage, instrument, anchors) | {"damping": 1e-6}
+    passes = [pool_invariants(part, track) for part in in_passes(samples.visibilities)]
     result = {}
     for name in passes[0]:
         means, weight = (np.concatenate([each[name][field] for each in passes]) for field in (0, 1))

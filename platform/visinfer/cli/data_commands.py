@@ -11,7 +11,7 @@ from visinfer.runtime.request import WAIT_MINUTES
 app = typer.Typer()
 
 
-@app.command()
+@app.command(cls=options.Command)
 def fetch(
     release: Annotated[str, typer.Argument(help="m87-2017")],
     out: Annotated[str | None, typer.Option(help="Default: VISINFER_HOME/data/RELEASE.")] = None,
@@ -22,7 +22,7 @@ def fetch(
     run("fetch", locals())
 
 
-@app.command()
+@app.command(cls=options.Command)
 def inspect(
     paths: Annotated[list[str], typer.Argument(metavar="PATH...")],
     pattern: options.Pattern = None,
@@ -60,7 +60,7 @@ def observe(
     run("observe", locals())
 
 
-@app.command()
+@app.command(cls=options.Command)
 def mock(
     library: options.Library,
     coverage: Annotated[

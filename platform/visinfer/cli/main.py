@@ -11,7 +11,7 @@ from collections.abc import Sequence
 import typer
 
 from visinfer.cli import data_commands, model_commands, training_commands
-from visinfer.errors import VisinferError
+from visinfer.cli.faults import explain
 
 app = typer.Typer(
     help="Black hole spin and R_high, straight from Event Horizon Telescope visibilities.",
@@ -35,8 +35,6 @@ def main(arguments: Sequence[str] | None = None) -> None:
     try:
         app(arguments, prog_name="visinfer")
     except Exception as error:
-        mlflow = sys.modules.get("mlflow.exceptions")
-        from_mlflow = mlflow is not None and isinstance(error, mlflow.MlflowException)
-        if os.environ.get("VISINFER_DEBUG") or not (from_mlflow or isinstance(error, VisinferError | OSError)):
+        if os.environ.get("VISINFER_DEBUG") or not (message := explain(error)):
             raise
-        sys.exit(f"Error: {'MLflow: ' if from_mlflow else ''}{error}")
+        sys.exit(f"Error: {message}")

@@ -13,7 +13,7 @@ from visinfer.runtime.request import MAX_GPUS, WAIT_MINUTES
 app = typer.Typer()
 
 
-@app.command()
+@app.command(cls=options.Command)
 def evaluate(
     model: options.Model,
     data: options.OtherData = None,
@@ -34,7 +34,7 @@ def evaluate(
     run("evaluate", locals())
 
 
-@app.command()
+@app.command(cls=options.Command)
 def infer(
     model: options.Model,
     observations: Annotated[list[str], typer.Argument(metavar="OBSERVATION...")],
@@ -52,7 +52,7 @@ def infer(
     run("infer", locals())
 
 
-@app.command()
+@app.command(cls=options.Command)
 def attribute(
     model: options.Model,
     data: options.OtherData = None,
@@ -74,7 +74,7 @@ def attribute(
     run("attribute", locals())
 
 
-@app.command()
+@app.command(cls=options.Command)
 def ui(port: int = 5000) -> None:
     """Serve the MLflow UI on this machine."""
     with visinfer.ui(port) as address:

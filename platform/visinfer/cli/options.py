@@ -34,7 +34,18 @@ MaxGpus = Annotated[int, typer.Option(min=0, help="The most GPUs to hold at once
 Wait = Annotated[float, typer.Option(help="Give up when no node has been available for this long.")]
 
 
-class SeveralCoverages(TyperCommand):
+class Command(TyperCommand):
+    """Refuses a repeated option, of which the parser would keep the last."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        given = self.make_parser(ctx).parse_args(list(args))[2]
+        for option in given:
+            if given.count(option) > 1 and not (option.multiple or getattr(option, "is_flag", False)):
+                ctx.fail(f"{option.opts[0]} is given {given.count(option)} times, and takes one value.")
+        return super().parse_args(ctx, args)
+
+
+class SeveralCoverages(Command):
     """Lets `--coverage` take every value up to the next option, so that a shell pattern works."""
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:

@@ -90,7 +90,8 @@ def observe(result: Any) -> None:
     _table(["Coverage", "Rows"], result.coverages.items())
     tracks = f", {result.random_tracks} random tracks" if result.random_tracks else ""
     summary = f"{result.frames:,} frames of {result.simulations} simulations, {result.draws} draws each{tracks}"
-    _lines(*(f"Skipped {fault}" for fault in result.skipped), f"Wrote {result.dataset}: {summary}.", result.limits)
+    cut = result.field and f"The files' fields of view differ, so every frame was cut to {result.field}."
+    _lines(cut, *(f"Skipped {fault}" for fault in result.skipped), f"Wrote {result.dataset}: {summary}.", result.limits)
 
 
 def mock(result: Any) -> None:
@@ -115,12 +116,12 @@ def sweep(result: Any, *, brief: bool = False) -> None:
         f"Search scores (mean of 1 − R², optimistic): {result.split} split, {result.noise} noise, {result.scored_on}."
     )
     others = [f"{each.name}/{each.version} is the best {each.family} of this sweep." for each in result.registered[1:]]
-    _lines(result.registered[0].outcome, *others, None if brief else result.limits)
+    _lines(result.registered[0].outcome, *others, *([] if brief else [*result.notes, result.limits]))
 
 
 def ensemble(result: Any) -> None:
     summary = f"Trained {result.members} members of {len(result.configs)} configurations."
-    _lines(summary, f"Search scores: {_text(result.registered.scores)}.", result.registered.outcome)
+    _lines(summary, f"Search scores: {_text(result.registered.scores)}.", result.registered.outcome, *result.notes)
 
 
 def evaluate(result: Any, *, brief: bool = False) -> None:
@@ -128,7 +129,10 @@ def evaluate(result: Any, *, brief: bool = False) -> None:
         f"{result.model}, {result.kind}: {result.frames:,} frames, {result.split} split, {result.noise} noise, "
         f"{result.coverage}."
     )
-    parts = {"model": result.parameters} | {f"baseline: {name}": each for name, each in result.baselines.items()}
+    parts = {"model": result.parameters}
+    if result.excluded:
+        parts[f"test: excluded {_text(list(result.excluded['simulations']))}"] = result.excluded["parameters"]
+    parts |= {f"baseline: {name}": each for name, each in result.baselines.items()}
     if not brief:
         parts |= {f"{name} spins": each for name, each in result.spins.items()} | result.simulations
     for name, scores in result.parameters.items():
@@ -185,7 +189,7 @@ def attribute(result: Any) -> None:
         for each in result.groups
     )
     _table(["Group", "Name", "Rows used", *result.mse], rows)
-    _lines(f"MSE with all rows: {_text(result.mse)}.", result.limits, f"Report: {result.report}")
+    _lines(f"MSE with all rows: {_text(result.mse)}.", *result.notes, result.limits, f"Report: {result.report}")
 
 
 def reproduce(result: Any) -> None:

@@ -11,7 +11,7 @@ from visinfer.runtime.request import MAX_GPUS, WAIT_MINUTES
 app = typer.Typer()
 
 
-@app.command()
+@app.command(cls=options.Command)
 def demo(
     observations: Annotated[
         list[str] | None, typer.Argument(metavar="[OBSERVATION]...", help="Default: a mock.")
@@ -25,7 +25,7 @@ def demo(
     run("demo", locals() | {"observations": observations or ()})
 
 
-@app.command()
+@app.command(cls=options.Command)
 def sweep(
     space: Annotated[str, typer.Argument(metavar="SPACE", help="A YAML file, or a built-in space such as 'default'.")],
     data: Annotated[str, typer.Option(metavar="DATASET")],
@@ -52,7 +52,7 @@ def sweep(
     run("sweep", locals())
 
 
-@app.command()
+@app.command(cls=options.Command)
 def ensemble(
     name: Annotated[str, typer.Argument(metavar="NAME")],
     configs: Annotated[int, typer.Option(help="The best configurations of its sweep.")] = 3,
@@ -88,7 +88,7 @@ def reproduce(
     run("reproduce", locals())
 
 
-@app.command()
+@app.command(cls=options.Command)
 def doctor(
     max_gpus: Annotated[int, typer.Option(min=0, help="The most GPUs to rent for it.")] = MAX_GPUS,
     wait_minutes: options.Wait = WAIT_MINUTES,

@@ -19,7 +19,7 @@ from visinfer.runtime.interruption import exiting
 from visinfer.runtime.progress import progress, say
 from visinfer.runtime.request import Request
 from visinfer.tables.building import Block
-from visinfer.tables.dataset import STAGING
+from visinfer.tables.layout import STAGING
 from visinfer.tables.recipe import Recipe
 
 

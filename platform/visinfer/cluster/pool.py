@@ -34,7 +34,7 @@ class _Call(NamedTuple):
 def run_each(
     function: Callable[[_Piece], _Result], pieces: Sequence[_Piece], slot: Slot, *, trains: bool = True
 ) -> Iterator[_Result]:
-    """Results as they come. Pieces start in the order given, and one whose worker is lost starts again.
+    """Results as they come. Pieces start in the order given, and one that loses its worker or its storage starts again.
 
     A worker that `trains` first claims its cores and cards.
     """
@@ -57,10 +57,12 @@ def run_each(
                 worker, piece, done = calls[reference]
                 try:
                     result = ray.get(reference)
-                except (RayActorError, OutOfMemoryError) as error:
-                    del calls[reference]
+                except (RayActorError, OutOfMemoryError, OSError) as error:
+                    ray.kill(calls.pop(reference).worker)
                     losses[piece] += 1
                     if losses[piece] > RESTARTS * (slot.count if piece is None else 1):
+                        if isinstance(error, OSError):
+                            raise
                         raise VisinferError(f"a worker was lost repeatedly ({_cause(error)})") from error
                     todo.extendleft([] if piece is None else [piece])
                     continue

@@ -62,11 +62,12 @@ def worker_fault() -> Iterator[None]:
 
 
 @contextmanager
-def _connected(address: str, **options: object) -> Iterator[None]:
+def _connected(address: str, home: str | None = None, **options: object) -> Iterator[None]:
+    """`home` is for Ray's own processes. In this one, `~` goes on meaning the user's."""
     with patch.dict(os.environ, _TUNE):
         try:
             try:
-                with internals.keeping_sigterm_handler():
+                with internals.keeping_sigterm_handler(), _home_set_to(home):
                     ray.init(address, logging_level=logging.CRITICAL, log_to_driver=False, **options)
             except ConnectionError as error:
                 raise VisinferError(
@@ -78,6 +79,17 @@ def _connected(address: str, **options: object) -> Iterator[None]:
             # The signal may have ended the cluster too, and Ray would wait for it. A live one notices the exit.
             if not exiting():
                 ray.shutdown()
+
+
+@contextmanager
+def _home_set_to(home: str | None) -> Iterator[None]:
+    """Unlike `patch.dict`, this leaves what Ray adds to the environment meanwhile."""
+    before = str(Path.home())
+    os.environ["HOME"] = home or before
+    try:
+        yield
+    finally:
+        os.environ["HOME"] = before
 
 
 def _quieten() -> None:
@@ -94,12 +106,13 @@ def _private() -> Iterator[None]:
     # The folder's name is short because Ray's sockets live in it.
     with tempfile.TemporaryDirectory(prefix="vi", dir="/tmp", ignore_cleanup_errors=True) as folder:
         environment = private_environment(Path(folder))
+        home = environment.pop("HOME")
         options = {"include_dashboard": False, "object_store_memory": memory, "_temp_dir": folder}
         with patch.dict(os.environ, environment), internals.loopback_only():
             started: set[psutil.Process] = set()
             try:
                 # Ray's own count includes cores that a batch system has given to other jobs.
-                with _connected("local", num_cpus=joblib.cpu_count(), **options):
+                with _connected("local", home, num_cpus=joblib.cpu_count(), **options):
                     try:
                         yield
                     finally:

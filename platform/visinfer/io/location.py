@@ -108,11 +108,25 @@ class Location:
     def write(self, content: bytes | memoryview) -> None:
         """Write all or nothing. Object stores do so by themselves; local files go through a rename."""
         target = self.parent / f".{uuid.uuid4().hex}.tmp" if self.is_local else self
-        self.parent.make_folder()
-        with self.filesystem.open_output_stream(target.path, compression=None) as file:
-            file.write(content)
-        if self.is_local:
-            target.move(self)
+        try:
+            self.parent.make_folder()
+            with self.filesystem.open_output_stream(target.path, compression=None) as file:
+                file.write(content)
+            if self.is_local:
+                target.move(self)
+        except BaseException as error:
+            if self.is_local:
+                with suppress(OSError):
+                    target.delete()
+            if isinstance(error, OSError) and error.errno:
+                raise OSError(error.errno, os.strerror(error.errno), str(self)) from error
+            raise
+
+    def is_writable(self) -> bool:
+        """Whether this file or folder could be changed or made. A bucket shows that only when it is tried."""
+        if not self.is_local:
+            return True
+        return os.access(next(path for path in (Path(self.path), *Path(self.path).parents) if path.exists()), os.W_OK)
 
     def move(self, target: "Location") -> None:
         target.parent.make_folder()

@@ -63,11 +63,12 @@ def find_library(given: LibraryLike, pattern: str | None = None) -> Library:
         manifest = next((root / name for name in sorted(files) if name.lower() == "manifest.csv"), None)
     else:
         with reading(os.fspath(given), "a library"):
-            size = location.size()
+            location.size()
             if location.suffix not in (*READERS, ".csv", ".tsv"):
                 raise VisinferError(f"is not a folder, a manifest or an image file ({', '.join(READERS)})")
         if location.suffix in READERS:
-            return Library(str(location), [Entry(location.name, location, fingerprint(size), {}, pattern)])
+            stamp = _stamp(location.filesystem.get_file_info(location.path), {}, pattern)
+            return Library(str(location), [Entry(location.name, location, stamp, {}, pattern)])
         root, files, manifest = location.parent, location.parent.files(), location
 
     if manifest:
@@ -86,13 +87,17 @@ def find_library(given: LibraryLike, pattern: str | None = None) -> Library:
             raise VisinferError(f"{os.fspath(given)}: has no manifest.csv and no image files{matching}")
 
     def entry(name: str, labels: Labels) -> Entry:
-        file = Location.of(name) if "://" in name else root / name
+        file = Location.of(name) if "://" in name or name.startswith("~/") else root / name
         info = files.get(name) or file.filesystem.get_file_info(file.path)
-        return Entry(name, file, fingerprint(info.size, info.mtime_ns, labels, pattern), labels, pattern)
+        return Entry(name, file, _stamp(info, labels, pattern), labels, pattern)
 
     limits = (root / _LIMITS_FILE).read(10_000).decode(errors="replace").strip() if _LIMITS_FILE in files else ""
     name = "bundled" if given == "bundled" else str(location)
     return Library(name, [entry(*item) for item in sorted(labelled.items())], limits)
+
+
+def _stamp(info: Any, labels: Labels, pattern: str | None) -> str:
+    return fingerprint(info.size, info.mtime_ns, labels, pattern)
 
 
 def _fold(name: str) -> str:

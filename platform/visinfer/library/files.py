@@ -14,6 +14,7 @@ from visinfer.library.labels import Labels, merge, series_of, simulation_of
 from visinfer.library.readers import READERS
 from visinfer.library.readers.images import Images, Request
 from visinfer.library.readers.objects import InMemory
+from visinfer.runtime.provenance import fingerprint
 
 _BATCH_PIXELS = 8_000_000
 _BATCH_FRAMES = 256
@@ -27,6 +28,11 @@ class LibraryFile:
     labels: Labels
     flux_jy: list[float] = field(default_factory=list)
     hashes: list[str] = field(default_factory=list)
+    _polarisation: Any = field(default_factory=hashlib.sha256, init=False)
+
+    @property
+    def fov_uas(self) -> list[float]:
+        return [round(side, 3) for side in self.images.fov_uas]
 
     def batches(self) -> Iterator[np.ndarray]:
         """All frames, a few at a time, noting the flux and hash of each."""
@@ -35,7 +41,15 @@ class LibraryFile:
             pixels = self.read(start, start + step)
             self.flux_jy += pixels[:, 0].sum(axis=(1, 2)).tolist()
             self.hashes += [hashlib.sha256(frame[0]).hexdigest()[:16] for frame in pixels]
+            for frame in pixels:
+                self._polarisation.update(frame[1:].data)
             yield pixels
+
+    def content(self) -> str:
+        """A hash of every plane that was read, and of where and when its pixels lie. Complete after `batches`."""
+        times_h = self.times_h()
+        where = list(map(float, self.images.grid)), None if times_h is None else times_h.tolist()
+        return fingerprint(self.hashes, self._polarisation.hexdigest(), where)
 
     def read(self, start: int, stop: int) -> np.ndarray:
         with np.errstate(all="ignore"):
@@ -66,7 +80,7 @@ class LibraryFile:
             "times_h": None if times_h is None else times_h.tolist(),
             "flux_jy": self.flux_jy,
             "hashes": self.hashes,
-            "fov_uas": [round(side, 3) for side in self.images.fov_uas],
+            "fov_uas": self.fov_uas,
             "pixels": [self.images.grid.columns, self.images.grid.rows],
             "stokes": self.images.stokes,
             "solution": self.images.solution,

@@ -64,7 +64,23 @@ def frame_table(records: list[dict[str, Any]]) -> pd.DataFrame:
     usual = step.where(step > 0).groupby(table["series"]).transform(lambda steps: steps.quantile(0.5, "lower"))
     table["run"] = (~step.between(usual / _GAP, usual * _GAP)).cumsum() - 1
     labels = sorted(set(table) - {"clock", *OWN_COLUMNS, *BOOKKEEPING})
-    return table[[*OWN_COLUMNS, *labels]]
+    return with_copies_merged(table[[*OWN_COLUMNS, *labels]])
+
+
+def with_copies_merged(table: pd.DataFrame) -> pd.DataFrame:
+    """Simulations of one state and spin that share a frame are one, under the first of their names."""
+    shared = table[table.duplicated("pixels_sha256", keep=False)]
+    if shared.empty:
+        return table
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
+    number, names = pd.factorize(table["simulation"], sort=True)
+    keys = shared.filter(["pixels_sha256", "state", "spin"]).round(2)
+    frame = len(names) + keys.groupby(list(keys), dropna=False).ngroup().to_numpy()
+    links = coo_array((np.ones(len(frame)), (number[shared.index], frame)), shape=(frame.max() + 1,) * 2)
+    group = connected_components(links, directed=False)[1][: len(names)]
+    return table.assign(simulation=pd.Series(names).groupby(group).transform("first").to_numpy()[number])
 
 
 def _fluid_runs(files: pd.DataFrame) -> pd.Series:

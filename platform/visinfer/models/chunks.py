@@ -6,6 +6,7 @@ from enum import IntEnum
 
 import numpy as np
 
+from visinfer.errors import VisinferError
 from visinfer.models.visibilities import Complex
 
 
@@ -40,4 +41,12 @@ def window_ends(allowed: np.ndarray, run: np.ndarray, window: int) -> np.ndarray
     if window <= len(run):
         count = before[..., window - 1 :] - before[..., : len(run) - window + 1] + allowed[..., : len(run) - window + 1]
         ends[..., window - 1 :] = (count == window) & (run[window - 1 :] == run[: len(run) - window + 1])
+    return ends
+
+
+def windows_of(roles: np.ndarray, role: Role, run: np.ndarray, window: int) -> np.ndarray:
+    """(members, frames): where each member's windows of that role end. Each must have one."""
+    ends = window_ends(roles == role, run, window)
+    if not ends.any(axis=1).all():
+        raise VisinferError(f"a window of {window} frames is longer than any run of {role.name.lower()} frames")
     return ends

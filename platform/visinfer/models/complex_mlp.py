@@ -33,7 +33,8 @@ class ComplexMlp(Mlp):
         ops, values = ops_of(visibilities.present), visibilities.values * visibilities.present
         parts = ops.concatenate([values.real, values.imag], axis=-2)
         weight = ops.concatenate([visibilities.present] * 2, axis=-2)
-        pooled = ops.matmul(parts, track["baseline_pool"]) / (ops.matmul(weight, track["baseline_pool"]) + 0.05)
+        kernel = track["baseline_pool"]
+        pooled = ops.matmul(parts, kernel) / (ops.matmul(weight, kernel) + track["damping"])
         return ops.reshape(pooled, (*pooled.shape[:-2], -1))
 
     def embed(self, net: Net, inputs: Array) -> Array:

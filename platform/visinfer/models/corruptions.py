@@ -13,10 +13,18 @@ _LOSE_ROW, _LOSE_SCAN, _LOSE_STATION, _LOSE_TRACK_END = 0.2, 0.3, 0.15, 0.3
 
 
 def corrupt(
-    clean: Complex, track: Track, instrument: Instrument, noise: Noise, *, flag: bool = True, phases: bool = True
+    clean: Complex,
+    track: Track,
+    instrument: Instrument,
+    noise: Noise,
+    *,
+    source: Noise | None = None,
+    flag: bool = True,
+    phases: bool = True,
 ) -> Visibilities:
     """`clean` is (..., Stokes, rows), and `noise` has a key for each of its leading entries.
 
+    What belongs to the source, and not to the night, is drawn from `source`, whose keys the epochs of a series share.
     Thermal noise is circular, so leaving out station `phases` does not change the distribution of any gain invariant.
     """
     ops = ops_of(clean.real)
@@ -28,14 +36,16 @@ def corrupt(
     if instrument.noise == "realistic":
         if shape[0] > 1:
             clean = corrupt_polarisation(clean, track, instrument.source, noise)
-        clean = _apply_gains(clean, track, instrument.source.flux_log_sigma, noise, phases=phases)
+        clean = _apply_gains(clean, track, instrument.source.flux_log_sigma, noise, source or noise, phases=phases)
         variance = variance + instrument.source.non_closing**2 * clean.power()
         if flag:
             present = present * _unflagged(track, noise)[..., None, :]
     return Visibilities(clean + Complex(noise.normal(*shape), noise.normal(*shape)) * ops.sqrt(variance), present)
 
 
-def _apply_gains(clean: Complex, track: Track, flux_log_sigma: float, noise: Noise, *, phases: bool) -> Complex:
+def _apply_gains(
+    clean: Complex, track: Track, flux_log_sigma: float, noise: Noise, source: Noise, *, phases: bool
+) -> Complex:
     """g₁ g₂* V, with the error of the compact flux."""
     ops = ops_of(noise.keys)
     scans, stations = track["field_rotation_rad"].shape
@@ -45,7 +55,7 @@ def _apply_gains(clean: Complex, track: Track, flux_log_sigma: float, noise: Noi
         flat = ops.reshape(by_station, (*noise.keys.shape, 1, scans * stations))
         return ops.take(flat, first, axis=-1) + sign * ops.take(flat, second, axis=-1)
 
-    log_gain = noise.normal(1, stations) * track["gain_per_track"] + noise.normal(1, 1) * (flux_log_sigma / 2)
+    log_gain = noise.normal(1, stations) * track["gain_per_track"] + source.normal(1, 1) * (flux_log_sigma / 2)
     scaled = clean * ops.exp(on_rows(log_gain + noise.normal(scans, stations) * track["gain_per_scan"], 1))
     phase = noise.uniform(scans, stations) * (2 * math.pi)
     return scaled * Complex.turn(on_rows(phase, -1)) if phases else scaled

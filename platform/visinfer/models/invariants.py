@@ -20,13 +20,23 @@ from visinfer.vlbi.coverage import Coverage
 
 Anchors = dict[str, np.ndarray]
 
-_KERNEL_WIDTH = 0.5
 _MAX_TRIANGLES = 100_000
-# Thermal noise at which a token's weight halves.
-_BASELINE_NOISE_JY, _TRIANGLE_NOISE_JY = 0.015, 0.03
-# Floors that keep the inputs smooth near the nulls of Stokes I.
-_AMPLITUDE_FLOOR_JY, _FRACTION_FLOOR_JY = 0.02, 0.05
-_LOG_TYPICAL, _LOG_SCALE = -2.0, 1.5
+# Stored with the anchors, and read from there, so that a change here cannot change a trained model's features.
+_CONSTANTS = {
+    "kernel_width": 0.5,
+    # Thermal noise at which a token's weight halves.
+    "baseline_noise_jy": 0.015,
+    "triangle_noise_jy": 0.03,
+    # Floors that keep the inputs smooth near the nulls of Stokes I.
+    "amplitude_floor_jy": 0.02,
+    "fraction_floor_jy": 0.05,
+    "fraction_scale": 4.0,
+    "log_typical": -2.0,
+    "log_scale": 1.5,
+    # The weight at which a mean is halved, so that an empty anchor reads zero; and at which an anchor reads half empty.
+    "damping": 0.05,
+    "half_weight": 0.5,
+}
 
 
 class Pooled(NamedTuple):
@@ -55,38 +65,42 @@ def _spread(points: np.ndarray, spacing: float) -> np.ndarray:
     return np.reshape(centres, (-1, points.shape[1]))
 
 
+def require_triangles(coverages: Sequence[Coverage], instrument: Instrument) -> None:
+    if not sum(_tokens(coverage, instrument)[2].size for coverage in coverages):
+        raise VisinferError(f"{coverages[0].name}: has no closure triangle of three separate sites")
+
+
 def place_anchors(coverages: Sequence[Coverage], instrument: Instrument, spacing_glambda: float) -> Anchors:
+    require_triangles(coverages, instrument)
     tokens = [_tokens(coverage, instrument) for coverage in coverages]
     baselines = np.vstack([uv[instrument.usable(each)] for (uv, _, _), each in zip(tokens, coverages, strict=True)])
     closures = np.vstack([closure for _, closure, _ in tokens])
-    if not len(closures):
-        raise VisinferError(f"{coverages[0].name}: has no closure triangle of three separate sites")
     return {
         "baselines": _spread(baselines, spacing_glambda),
         "triangles": _spread(closures, spacing_glambda * np.sqrt(2)),
         "spacing_glambda": np.array(spacing_glambda),
-    }
+    } | {name: np.array([value]) for name, value in _CONSTANTS.items()}
 
 
 def pooling_arrays(coverage: Coverage, instrument: Instrument, anchors: Anchors) -> Track:
     uv, closure, rows = _tokens(coverage, instrument)
-    width = _KERNEL_WIDTH * float(anchors["spacing_glambda"])
+    width = anchors["kernel_width"].item() * float(anchors["spacing_glambda"])
 
     def kernel(points: np.ndarray, centres: np.ndarray, width: float, variance: np.ndarray) -> np.ndarray:
         distance = cdist(points, centres, "sqeuclidean") / width**2
         return np.where(distance < 25, np.exp(-np.minimum(distance, 25) / 2), 0) / (1 + variance[:, None])
 
-    closure_variance = (coverage.sigma_jy[rows] ** 2).sum(axis=0) / _TRIANGLE_NOISE_JY**2
+    closure_variance = (coverage.sigma_jy[rows] ** 2).sum(axis=0) / anchors["triangle_noise_jy"] ** 2
+    baseline_variance = (coverage.sigma_jy / anchors["baseline_noise_jy"]) ** 2
     arrays = {
         "triangle_rows": rows,
-        "baseline_pool": kernel(uv, anchors["baselines"], width, (coverage.sigma_jy / _BASELINE_NOISE_JY) ** 2),
+        "baseline_pool": kernel(uv, anchors["baselines"], width, baseline_variance),
         "triangle_pool": kernel(closure, anchors["triangles"], width * np.sqrt(2), closure_variance),
     }
-    return as_track(arrays)
+    return as_track(arrays | {name: anchors[name] for name in _CONSTANTS})
 
 
-def pool_invariants(visibilities: Visibilities, track: Track, damping: float = 0.05) -> dict[str, Pooled]:
-    """`damping` is the weight at which a mean is halved, so that an empty anchor reads zero."""
+def pool_invariants(visibilities: Visibilities, track: Track) -> dict[str, Pooled]:
     ops = ops_of(visibilities.present)
     intensity, present = visibilities.values[..., 0, :], visibilities.present[..., 0, :]
     amplitude = ops.sqrt(intensity.power() + 1e-12)
@@ -96,23 +110,22 @@ def pool_invariants(visibilities: Visibilities, track: Track, damping: float = 0
     closed = ops.take(present, ab, axis=-1) * ops.take(present, bc, axis=-1) * ops.take(present, ac, axis=-1)
 
     def pool(quantities: list[Array], measured: Array, tokens: str) -> Pooled:
-        return weighted_means(quantities, measured, track[f"{tokens}_pool"], damping)
+        return weighted_means(quantities, measured, track[f"{tokens}_pool"], track["damping"])
 
+    log_amplitude = track["log_scale"] * (ops.log(amplitude + track["amplitude_floor_jy"]) - track["log_typical"])
     pooled = {
-        "amplitude": pool(
-            [_LOG_SCALE * (ops.log(amplitude + _AMPLITUDE_FLOOR_JY) - _LOG_TYPICAL)], present, "baseline"
-        ),
+        "amplitude": pool([log_amplitude], present, "baseline"),
         "closure": pool([closure.real, closure.imag], closed, "triangle"),
     }
     if (planes := visibilities.present.shape[-2]) > 1:
-        scale = phasor.conj() * (4 / (amplitude + _FRACTION_FLOOR_JY))
+        scale = phasor.conj() * (track["fraction_scale"] / (amplitude + track["fraction_floor_jy"]))
         fractions: list[Complex] = [visibilities.values[..., index, :] * scale for index in range(1, planes)]
         parts = [ops.tanh(part) for fraction in fractions for part in (fraction.real, fraction.imag)]
         pooled["polarisation"] = pool(parts, visibilities.present[..., 1, :], "baseline")
     return pooled
 
 
-def weighted_means(quantities: list[Array], present: Array, kernel: Array, damping: float) -> Pooled:
+def weighted_means(quantities: list[Array], present: Array, kernel: Array, damping: Array) -> Pooled:
     ops = ops_of(present)
     tokens = ops.stack([present, *(quantity * present for quantity in quantities)], axis=-2)
     flat = ops.reshape(tokens, (int(np.prod(tokens.shape[:-1])), tokens.shape[-1]))
@@ -125,9 +138,10 @@ def invariant_features(visibilities: Visibilities, track: Track) -> Array:
     """(..., features): the pooled means, and how much data stands behind each."""
     ops = ops_of(visibilities.present)
     pooled = pool_invariants(visibilities, track).values()
-    parts = [part for means, weight in pooled for part in (means, 0.5 / (weight + 0.5))]
+    half = track["half_weight"]
+    parts = [part for means, weight in pooled for part in (means, half / (weight + half))]
     return ops.concatenate([ops.reshape(part, (*part.shape[:-2], -1)) for part in parts], axis=-1)
 
 
-def amplitude_jy(feature: np.ndarray) -> np.ndarray:
-    return np.exp(feature / _LOG_SCALE + _LOG_TYPICAL) - _AMPLITUDE_FLOOR_JY
+def amplitude_jy(feature: np.ndarray, anchors: Anchors) -> np.ndarray:
+    return np.exp(feature / anchors["log_scale"] + anchors["log_typical"]) - anchors["amplitude_floor_jy"]

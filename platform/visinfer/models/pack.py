@@ -30,6 +30,12 @@ class Pack:
     def __len__(self) -> int:
         return len(self.seen)
 
+    def require_unseen(self, simulations: np.ndarray, allowed: np.ndarray) -> None:
+        """`allowed` is (members, samples): who scores each of the samples, which are of these `simulations`."""
+        for seen, own in zip(self.seen, allowed, strict=True):
+            if leaked := set(seen) & set(simulations[own].tolist()):
+                raise AssertionError(f"a member would score {', '.join(sorted(leaked))}, on which it has trained")
+
     def member(self, index: int) -> Self:
         return replace(self, weights=self._net(slice(index, index + 1)).weights, seen=self.seen[index : index + 1])
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from visinfer.errors import VisinferError
 from visinfer.io.settings import Settings
+from visinfer.models.prior import GRID_DECIMALS
 
 # Accretion cannot spin a black hole up any further (Thorne 1974).
 MAX_SPIN = 0.998
@@ -17,12 +18,17 @@ class Target(Settings):
 
     Spin is its own model unit, and R_high's is log R_high / log 160, as in the paper. Any other number runs from 0 to 1
     between its limits, and a label of two `classes` is 0 or 1.
+
+    The prior gives each value of the `grid`, in model units, its `mass`, spread over half a step to either side. What
+    falls beyond a limit sits on it. Without a grid, the prior is uniform.
     """
 
     name: str
     lower: float
     upper: float
     classes: tuple[str, str] | None = None
+    grid: tuple[float, ...] = ()
+    mass: tuple[float, ...] = ()
 
     @classmethod
     def of(cls, name: str, values: np.ndarray) -> Self:
@@ -34,8 +40,23 @@ class Target(Settings):
                 raise VisinferError(f"a text target must have two classes, but {name!r} has {len(distinct)}")
             return cls(name=name, lower=0, upper=1, classes=tuple(distinct))
         if name == "spin":
-            return cls(name=name, lower=min(-MAX_SPIN, distinct[0]), upper=max(MAX_SPIN, distinct[-1]))
+            lower, *_, upper = _edges(np.unique(np.round(distinct, GRID_DECIMALS))).clip(-MAX_SPIN, MAX_SPIN)
+            return cls(name=name, lower=min(lower, distinct[0]), upper=max(upper, distinct[-1]))
         return cls(name=name, lower=distinct[0], upper=distinct[-1])
+
+    def with_prior(self, labels: np.ndarray, weights: np.ndarray) -> Self:
+        """From each frame's label, in model units, and its weight."""
+        value = np.unique(labels.round(GRID_DECIMALS) + 0.0, return_inverse=True)[1]
+        mass = np.bincount(value, weights)
+        grid = np.bincount(value, weights * labels) / mass
+        shares = {"grid": grid.round(6), "mass": (mass / mass.sum()).round(9)}
+        return self.model_copy(update={name: tuple(each.tolist()) for name, each in shares.items()})
+
+    def prior_quantiles(self, levels: np.ndarray) -> np.ndarray:
+        """In model units, before they are bounded."""
+        if len(self.grid) < 2:
+            return np.interp(levels, (0, 1), self.limits)
+        return np.interp(levels, np.cumsum([0, *self.mass]), _edges(np.array(self.grid)))
 
     @property
     def unit(self) -> str:
@@ -59,3 +80,9 @@ class Target(Settings):
         if self.name == "r_high":
             return 160.0**values
         return values if self.name == "spin" else self.lower + values * (self.upper - self.lower)
+
+
+def _edges(grid: np.ndarray) -> np.ndarray:
+    """Half way between neighbours, and half a step beyond each end."""
+    padded = np.pad(grid, 1, "reflect", reflect_type="odd")
+    return (padded[1:] + padded[:-1]) / 2

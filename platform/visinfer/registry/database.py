@@ -1,6 +1,5 @@
 """MLflow's store when it is a database that visinfer opens itself, and keeping that safe among processes."""
 
-import os
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -52,6 +51,11 @@ class Database:
             raise VisinferError(f"{self}: is a database in memory, and its models would be lost; name a file")
         return Path(str(self.url.database)).absolute() if is_sqlite else None
 
+    @property
+    def is_read_only(self) -> bool:
+        file = self.file
+        return bool(file and not (Location.of(file).is_writable() and Location.of(file.parent).is_writable()))
+
     @contextmanager
     def in_use(self) -> Iterator[None]:
         """Network filesystems lose SQLite's locks, and even a reader may then undo another machine's write.
@@ -59,7 +63,7 @@ class Database:
         So one machine at a time uses the file. Blocks nest.
         """
         file = self.file
-        if not file or getattr(_using, "file", None) == file or (file.exists() and not os.access(file, os.W_OK)):
+        if not file or getattr(_using, "file", None) == file or self.is_read_only:
             yield
             return
 
@@ -79,6 +83,9 @@ class Database:
     @contextmanager
     def alone(self) -> Iterator[None]:
         """For what a transaction of MLflow's does not cover."""
+        if self.is_read_only:
+            yield
+            return
         if self.file:
             self.file.parent.mkdir(parents=True, exist_ok=True)
             with FileLock(f"{self.file}.lock"):

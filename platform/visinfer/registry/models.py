@@ -2,6 +2,7 @@
 
 import tempfile
 from collections.abc import Mapping
+from contextlib import nullcontext
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
@@ -14,10 +15,23 @@ from visinfer.analysis.model import FORMAT_VERSION, Model
 from visinfer.errors import VisinferError
 from visinfer.io.location import Location
 from visinfer.io.settings import unknown
-from visinfer.registry.store import Run, alone, client, database_file, store_name, tolerating, tracking_uri, using_store
+from visinfer.registry.relocation import where_now
+from visinfer.registry.store import (
+    Run,
+    alone,
+    as_key,
+    client,
+    database_file,
+    store_name,
+    tolerating,
+    tracking_uri,
+    using_store,
+)
 
 CHAMPION = "champion"
 _FILE = "model.npz"
+# URIs that only the store can resolve.
+_TRACKED = ("runs:/", "mlflow-artifacts:/")
 # visinfer itself is installed from its repository, so it is not listed for an index to resolve.
 _REQUIREMENTS = ("mlflow", "numpy", "scipy", "pandas", "pyarrow", "pydantic", "astropy", "ehtim")
 
@@ -58,11 +72,11 @@ def register(
             pip_requirements=[f"{package}=={version(package)}" for package in _REQUIREMENTS],
             metadata={"visinfer_format_version": FORMAT_VERSION},
         )
-        client().log_artifacts(run.id, f"{staging}/model", folder)
+        run.log_folder(f"{staging}/model", folder)
     run.log_files(files, f"{folder}/report")
     tags = {"family": family, "split": protocol.split, "noise": protocol.noise, "stokes": protocol.stokes}
     tags |= {key: model.about[key] for key in ("dataset", "library", "scored_on", "comparison")}
-    tags |= {f"search_{key}": repr(value) for key, value in scores.items()} | {
+    tags |= {as_key(f"search_{key}"): repr(value) for key, value in scores.items()} | {
         "one_real_epoch": str(model.takes_one_real_epoch)
     }
     description = (
@@ -88,6 +102,16 @@ def _award_aliases(new: Any, family: str, *, contends: bool, promote: bool) -> t
     if not contends or (promote and not contests[CHAMPION][0]):
         contests[CHAMPION] = (contends, "as asked" if contends else "another model of this sweep contends for it")
     aliases = [alias for alias, (wins, _) in contests.items() if wins]
+    if promote or CHAMPION in aliases:
+        # Beside a champion of other data, `best-<family>` would go on serving a model of the old.
+        stale = [
+            alias
+            for alias, holder in holders.items()
+            if alias.startswith("best-") and holder.tags.get("comparison") != new.tags["comparison"]
+        ]
+        for alias in set(stale) - {f"best-{family}"} if promote else ():
+            client().delete_registered_model_alias(name, alias)
+        aliases += [alias for alias in stale if alias == f"best-{family}" and alias not in aliases]
     for alias in aliases:
         client().set_registered_model_alias(name, alias, new.version)
     wins, reason = contests[CHAMPION]
@@ -134,7 +158,7 @@ def _find(reference: str) -> Any:
 
 def pull(reference: str) -> tuple[Model, Version]:
     """NAME, NAME@alias, NAME/version, an MLflow URI, or the folder of a downloaded model."""
-    local = Path(reference) / "artifacts" / _FILE
+    local = Path(Location.of(reference).path) / "artifacts" / _FILE
     if local.is_file():
         return Model.load(Location.of(local)), Version(reference, None)
     if Path(reference).is_file():
@@ -146,10 +170,14 @@ def pull(reference: str) -> tuple[Model, Version]:
             raise VisinferError(
                 f"no model {reference!r}: there is no store at {database}; run `visinfer sweep`, or set VISINFER_HOME"
             )
-        with using_store():
+        with using_store(writes=False):
             entry = _find(reference.removeprefix("models:/"))
-        source, found = entry.source, Version(entry.name, int(entry.version))
-    with tempfile.TemporaryDirectory() as folder:
+            source = where_now(entry.source, database) if database else entry.source
+        found = Version(entry.name, int(entry.version))
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        using_store(writes=False) if source.startswith(_TRACKED) else nullcontext(),
+    ):
         try:
             file = mlflow.artifacts.download_artifacts(
                 f"{source}/artifacts/{_FILE}", dst_path=folder, tracking_uri=tracking_uri()

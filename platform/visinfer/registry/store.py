@@ -5,7 +5,7 @@ import re
 import tempfile
 import time
 from collections.abc import Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -14,16 +14,24 @@ from typing import Any
 import mlflow
 from mlflow.entities import Metric, Param, RunTag
 from mlflow.exceptions import MlflowException
+from mlflow.utils.credentials import get_default_host_creds
+from mlflow.utils.rest_utils import http_request
 
 from visinfer.errors import VisinferError
 from visinfer.io.location import Location
 from visinfer.io.storage import JOB_FOLDER, lasting, storage
 from visinfer.registry.database import Database
+from visinfer.registry.relocation import moves, relocate
 from visinfer.runtime.environment import home
+from visinfer.runtime.provenance import fingerprint
+
+_ANSWER_S = 5
+_MAX_KEY, _MAX_VALUE = 200, 5000
 
 
 def tracking_uri() -> str:
-    return mlflow.get_tracking_uri() if mlflow.is_tracking_uri_set() else f"sqlite:///{home() / 'mlflow.db'}"
+    uri = mlflow.get_tracking_uri() if mlflow.is_tracking_uri_set() else f"sqlite:///{home() / 'mlflow.db'}"
+    return str(re.sub(r"^(sqlite[^:]*:///)(~[^/]*)", lambda found: f"{found[1]}{Path(found[2]).expanduser()}", uri))
 
 
 def store_name() -> str:
@@ -40,11 +48,33 @@ def database_file() -> Path | None:
 
 
 @contextmanager
-def using_store() -> Iterator[None]:
+def using_store(*, writes: bool = True) -> Iterator[None]:
     """Around every use of the store, or as a decorator."""
-    database = Database.at(tracking_uri())
-    with database.in_use() if database and database_file() else nullcontext():
+    database, file = Database.at(tracking_uri()), database_file()
+    if tracking_uri().startswith("http"):
+        _require_answer()
+    if writes and database and database.is_read_only:
+        raise VisinferError(f"{file}: is read-only; set VISINFER_HOME to a folder that can be written to")
+    with database.in_use() if database and file else nullcontext():
+        if database and file and not database.is_read_only:
+            client()
+            if moves(file):
+                with alone():
+                    relocate(file)
         yield
+
+
+def _require_answer() -> None:
+    """MLflow's client tries a server that is down for minutes, in silence. Any answer at all will do."""
+    try:
+        credentials = get_default_host_creds(tracking_uri())
+        http_request(
+            credentials, "/health", "GET", max_retries=1, backoff_factor=0, timeout=_ANSWER_S, raise_on_status=False
+        )
+    except MlflowException as error:
+        raise VisinferError(
+            f"the MLflow server at {store_name()} does not answer; start it, or change MLFLOW_TRACKING_URI"
+        ) from error
 
 
 def alone() -> AbstractContextManager[None]:
@@ -72,6 +102,12 @@ def _client(uri: str, file: Path | None) -> Any:
 def check_name(name: str) -> None:
     if not re.fullmatch(r"\w[\w.+-]{0,99}", name):
         raise VisinferError(f"a model's name may have up to 100 letters, digits and . _ + -, got {name!r}")
+
+
+def as_key(name: str) -> str:
+    """A user's label as a key that MLflow takes, and that no other label gets."""
+    plain = re.sub(r"[^\w-]", "_", name)[:_MAX_KEY]
+    return name if plain == name else f"{plain}_{fingerprint(name)[:4]}"
 
 
 @contextmanager
@@ -129,14 +165,14 @@ class Run:
         )
 
     def log_params(self, params: Mapping[str, object]) -> None:
-        client().log_batch(self.id, params=[Param(key, str(value)[:5000]) for key, value in params.items()])
+        client().log_batch(self.id, params=[Param(key, str(value)[:_MAX_VALUE]) for key, value in params.items()])
 
     def set_tags(self, tags: Mapping[str, object]) -> None:
         client().log_batch(self.id, tags=[RunTag(key, str(value)) for key, value in tags.items()])
 
     def log_metrics(self, *points: tuple[int, Mapping[str, float | None]]) -> None:
         now = int(time.time() * 1000)
-        named = [(re.sub(r"[^\w.-]", "_", key), value, step) for step, each in points for key, value in each.items()]
+        named = [(as_key(key), value, step) for step, each in points for key, value in each.items()]
         client().log_batch(
             self.id, metrics=[Metric(key, value, now, step) for key, value, step in named if value is not None]
         )
@@ -145,13 +181,25 @@ class Run:
         with tempfile.TemporaryDirectory() as staging:
             for name, content in files.items():
                 (Location.of(staging) / name).write(content)
-            client().log_artifacts(self.id, staging, folder)
+            self.log_folder(staging, folder)
+
+    def log_folder(self, source: str, folder: str | None) -> None:
+        """A full disk leaves no part of it behind."""
+        try:
+            client().log_artifacts(self.id, source, folder)
+        except OSError:
+            with suppress(OSError, MlflowException, VisinferError):
+                target = Location.of(client().get_run(self.id).info.artifact_uri) / (folder or "")
+                for entry in Path(source).iterdir() if target.is_local else ():
+                    (target / entry.name).delete()
+            raise
 
     @contextmanager
     def running(self) -> Iterator["Run"]:
         try:
             yield self
         except BaseException as error:
-            client().set_terminated(self.id, "FAILED" if isinstance(error, Exception) else "KILLED")
+            with suppress(MlflowException):  # the store may be the very fault
+                client().set_terminated(self.id, "FAILED" if isinstance(error, Exception) else "KILLED")
             raise
         client().set_terminated(self.id)

@@ -1,8 +1,10 @@
 """A sweep's parent run and its trials' child runs. A resumed sweep goes on in the same runs."""
 
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
+
+from mlflow.exceptions import MlflowException
 
 from visinfer.registry.store import Run, client, experiment_id
 
@@ -69,5 +71,6 @@ class SweepLog:
             try:
                 yield
             finally:
-                for number in self._open:
-                    client().set_terminated(self._children[number].id, "KILLED")
+                with suppress(MlflowException):  # the store may be the very fault
+                    for number in self._open:
+                        client().set_terminated(self._children[number].id, "KILLED")

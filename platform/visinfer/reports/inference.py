@@ -51,31 +51,35 @@ def _posteriors(model: Model, quantiles: list[np.ndarray], pooled: np.ndarray | 
         ]
         if main is not None:
             curves.append((main, {"lw": 2, "label": "pooled" if curves else "posterior"}))
-            axis.axvspan(
-                *np.interp([0.05, 0.95], LEVELS, main[index]), color=DATA, alpha=0.08, lw=0, label="90% interval"
-            )
+            interval = np.interp([0.05, 0.95], LEVELS, model.bound(main)[index])
+            axis.axvspan(*interval, color=DATA, alpha=0.08, lw=0, label="90% interval")
             first, last = _below(main[index], edges[[0, -1]])
             axis.set_title(f"{first:.0%} at the lower limit, {1 - last:.0%} at the upper", fontsize=8, color=FAINT, y=1)
         for each, look in curves:
-            below = _below(each[index], edges)
-            axis.plot((edges[1:] + edges[:-1]) / 2, np.diff(below) * _BINS, color=DATA, **look)
-        axis.axhline(1, color=FAINT, ls="--", label="prior")
+            axis.plot(*density(each[index], edges), color=DATA, **look)
+        axis.plot(*density(target.prior_quantiles(LEVELS), edges), color=FAINT, ls="--", label="prior")
         axis.set_ylim(0, 1.35 * axis.get_ylim()[1])
         label_axis(axis, target)
-    axes[0].set_ylabel("Density / prior density")
+    axes[0].set_ylabel("Probability density")
     axes[0].legend(loc="upper center", ncols=3, columnspacing=1)
     return figure
 
 
 def _below(quantiles: np.ndarray, edges: np.ndarray) -> np.ndarray:
-    """The cumulative probability. The outer edges move in a little, past the probability that sits on each limit."""
-    return np.interp(np.clip(edges, edges[0] + 1e-6, edges[-1] - 1e-6), quantiles, LEVELS)
+    return np.interp(edges, quantiles, LEVELS)
+
+
+def density(quantiles: np.ndarray, edges: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The middle of each bin, and its density. The `quantiles` are not bounded, so a limit makes no peak."""
+    return (edges[1:] + edges[:-1]) / 2, np.diff(_below(quantiles, edges)) / np.diff(edges)
 
 
 def _agreement(model: Model, drawn: list[tuple[str, Estimate]], pooled: np.ndarray | None) -> Figure:
     rows = [(name, each.quantiles) for name, each in drawn] + ([] if pooled is None else [("pooled", pooled)])
     names = [name for name, _ in rows]
-    intervals = np.array([quantiles for _, quantiles in rows])[..., np.searchsorted(LEVELS, INTERVAL_LEVELS)]
+    intervals = model.bound(np.array([quantiles for _, quantiles in rows]))[
+        ..., np.searchsorted(LEVELS, INTERVAL_LEVELS)
+    ]
     margins: dict[str, Any] = {"height_in": 0.9 + 0.24 * len(names), "left_in": 0.3 + 0.075 * max(map(len, names))}
     figure, axes = panels(len(model.targets), sharey=True, **margins)
     places, colours = -np.arange(len(names)), [*[DATA] * len(drawn), "black"][: len(rows)]
@@ -94,9 +98,8 @@ def _nearest(model: Model, estimates: Sequence[Estimate], names: list[str]) -> F
     figure, axes = panels(2, rows=len(chosen))
     for (left, right), number in zip(axes.reshape(-1, 2), chosen, strict=True):
         samples = estimates[number].samples
-        nearest = model.references[model.key(samples.coverage)].nearest_frames(
-            samples, model.instrument, _NEAREST_FRAMES
-        )
+        reference = model.references[model.key(samples.coverage)]
+        nearest = reference.nearest_frames(samples, model.instrument, _NEAREST_FRAMES)
         amplitude, closure = nearest["amplitude"], nearest["closure"]
         sides = (
             closure["anchors"][:, :2],
@@ -106,7 +109,8 @@ def _nearest(model: Model, estimates: Sequence[Estimate], names: list[str]) -> F
         perimeter = sum(np.linalg.norm(side, axis=1) for side in sides)
         phase_deg = np.degrees(np.arctan2(closure["values"][:, 1], closure["values"][:, 0]))
         length = np.linalg.norm(amplitude["anchors"], axis=1)
-        for axis, x, y in ((left, length, amplitude_jy(amplitude["values"][:, 0])), (right, perimeter, phase_deg)):
+        flux_jy = amplitude_jy(amplitude["values"][:, 0], reference.anchors)
+        for axis, x, y in ((left, length, flux_jy), (right, perimeter, phase_deg)):
             axis.plot(
                 np.tile(x, len(y) - 1),
                 y[1:].ravel(),

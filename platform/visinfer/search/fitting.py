@@ -127,16 +127,14 @@ class Fitting:
         study, family = self._job.study, self._job.family
         names, frames = study.coverages_of(family, self._job.coverage), study.dataset.frames
         coverages = [study.dataset.recipe.coverage(name) for name in names]
-        if len(study.protocol.stokes) > 1 and not (family.gain_invariant and all(c.polarised.any() for c in coverages)):
-            raise VisinferError("polarisation needs a gain-invariant family, and coverages of polarised observations")
         anchors = family.anchors(coverages, study.instrument)
         tracks = stack_tracks([family.track(coverage, study.instrument, anchors) for coverage in coverages])
-        roles = study.protocol.roles(frames, validation=any(phase.patience for phase in self._phases))
+        roles = study.roles_for(family)
         seeds = [seed_of(self._job.seed, member) for member in range(len(roles))]
         seen = tuple(
             tuple(sorted(set(study.simulations[np.isin(own, (Role.TRAIN, Role.VALIDATION))].tolist()))) for own in roles
         )
-        data = study.chunks(names), study.labels, roles, frames["run"].to_numpy(), seeds
+        data = study.chunks(names), study.labels, roles, frames["run"].to_numpy(), seeds, study.prior
         problem = Problem(family, study.instrument, study.targets, tracks, *data)
         return problem, Pack(family, names, anchors, {}, seen, self._job.seed)
 
@@ -182,9 +180,13 @@ class Fitting:
         study = self._job.study
         samples, allowed = study.held_out(study.scored_on, pack.family.frames, search=True)
         self._predictor = self._predictor or Predictor(pack, samples, study.instrument, allowed)
-        total, count = self._predictor.sums(pack, study.targets, np.array([0.5]))
-        quantiles = clip(total / count, study.targets) if pack.family.bounded else total / count
-        scores = search_score(median(quantiles), study.labels[samples.frames], study.targets)
+        if study.protocol.split == "simulation":
+            pack.require_unseen(study.simulations[samples.frames], allowed)
+        members = self._predictor.members(pack, study.targets, np.array([0.5]))
+        quantiles = np.sum(members, axis=0, where=allowed[..., None, None]) / allowed.sum(axis=0)[:, None, None]
+        quantiles = clip(quantiles, study.targets) if pack.family.bounded else quantiles
+        truth, weights = study.labels[samples.frames], study.prior.weights(samples.frames)
+        scores = search_score(median(quantiles), truth, study.targets, weights)
         if not math.isfinite(scores["score"]):
             raise VisinferError(f"training diverged: the score is {scores['score']}; lower the learning rate")
         return scores

@@ -12,9 +12,10 @@ from visinfer.errors import VisinferError
 from visinfer.io.location import Location
 from visinfer.models.chunks import Role
 from visinfer.search.fitting import devices_of
-from visinfer.search.selection import Selection, fed_for_search
+from visinfer.search.selection import Selection, fed_for_search, winners
 from visinfer.search.space import Space
 from visinfer.search.tasks import train_all
+from visinfer.search.trial import TrialRecord
 from visinfer.search.tuning import search
 from visinfer.tables.dataset import CHUNK_MB
 
@@ -29,15 +30,18 @@ def nested_predictions(
     about = model.about["search"]
     space, selection = Space.model_validate(about["space"]), Selection(**about["selection"])
     space = space.model_copy(update={"trials": int(min(trials or space.trials, space.size))})
+    was_chosen = winners([TrialRecord(**trial) for trial in about["trials"]])[0] == selection.family
     fed = fed_for_search(study, space, CHUNK_MB)
 
     parts, order, trained = [], [], []
-    for fold, roles in enumerate(model.protocol.roles(study.dataset.frames)):
+    for fold, roles in enumerate(study.folds.roles):
         outside = study.simulations[roles == Role.TEST].tolist()
-        inner = replace(fed, protocol=space.protocol.excluding(outside, study.dataset.frames))
+        inner = replace(fed, protocol=space.protocol.excluding(outside, study.dataset.frames), stored_folds=None)
         slot = launcher.slot(space.trials)
         records = search(inner, space, slot, work / str(fold), about["seed"], title=f"Trials without fold {fold + 1}")
-        jobs = selection.jobs(records, inner, [study.scored_on], about["seed"], work / str(fold))
+        # A family that won on all the simulations has to win again without these.
+        own = replace(selection, family=winners(records)[0]) if was_chosen else selection
+        jobs = own.jobs(records, inner, [study.scored_on], about["seed"], work / str(fold))
         train_all(jobs, launcher)
         trained += jobs
         model = assemble(replace(inner, source=None), [job.pack() for job in jobs], {})
@@ -48,4 +52,4 @@ def nested_predictions(
             Predictions.of(HeldOut(model, study, samples, everyone, held_out.simulations[chosen], own_frames=False))
         )
         order.append(chosen)
-    return Predictions.join(parts, np.argsort(np.concatenate(order))), devices_of(trained)
+    return Predictions.join(parts, np.argsort(np.concatenate(order)), held_out.weights), devices_of(trained)

@@ -53,6 +53,9 @@ class Recorder(tune.Callback):
             self._fault = self._fault or NodeError(result["failure"])
 
     def on_trial_error(self, iteration: int, trials: Any, trial: Any, **info: Any) -> None:
+        if isinstance(cause := getattr(trial.get_pickled_error(), "cause", None), OSError):
+            self._fault = self._fault or cause  # no fault of the trial's, which goes on when the sweep is resumed
+            return
         lines = [line for line in (trial.get_error() or "").splitlines() if "Error" in line]
         self._end(trial, "failed", f"its worker was lost repeatedly ({''.join(lines[-1:]).strip()[:300]})")
 

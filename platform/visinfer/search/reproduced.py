@@ -57,7 +57,7 @@ class Reproduced:
             if held_out.split == "simulation"
             else [_one_member(held_out, m) for m in range(len(model.packs[0]))]
         )
-        scores = [search_score(median(part.quantiles()), part.truth, model.targets) for part in parts]
+        scores = [search_score(median(part.quantiles()), part.truth, model.targets, part.weights) for part in parts]
         return 100 * np.array([[score[f"r2_{name}"] for name in _TARGETS] for score in scores])
 
     def score_rows(self, families: Sequence[str], window: int) -> Iterator[dict[str, Any]]:

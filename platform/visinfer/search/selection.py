@@ -44,6 +44,12 @@ class Selection:
         ]
 
 
+def winners(records: list[TrialRecord]) -> list[str]:
+    """The families, best first, and those that take a single epoch before the others."""
+    families = sorted((from_config(record.config) for record in ranked(records)), key=lambda family: family.frames > 1)
+    return list(dict.fromkeys(family.name for family in families))
+
+
 def fed_for_search(study: Study, space: Space, chunk_mb: float) -> Study:
     families = [from_config({"family": name}) for name in space.families]
     return fed_by_ray(

@@ -61,6 +61,10 @@ class Space(Settings):
             math.prod(len(each.choices) or math.inf for each in family.values()) for family in self.families.values()
         )
 
+    def longest(self) -> list[Family]:
+        """Each family, at its longest window."""
+        return [max(_extremes(name, each), key=lambda family: family.frames) for name, each in self.families.items()]
+
     def suggest(self, trial: Any) -> dict[str, Any]:
         """A configuration, from an Optuna trial."""
         name = Dimension(choices=tuple(self.families)).suggest(trial, "family")

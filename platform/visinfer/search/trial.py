@@ -88,9 +88,12 @@ class Trial(tune.Trainable):
         yield from Fitting(job, scored=True).reports()
 
     def step(self) -> dict[str, Any]:
-        # A fault in the trial itself would only recur, so it ends the trial. Tune retries those whose worker dies.
+        # A fault in the trial itself would only recur, so it ends the trial. One in the storage may pass, so Tune
+        # starts the trial again from its checkpoint, as it does when a worker dies.
         try:
             rung, report = next(self._reports)
+        except OSError:
+            raise
         except Exception as error:
             failure = {"failure": _first_line(error), "node_at_fault": isinstance(error, NodeError)}
             return {"score": math.nan, "rung": 0, "done": True} | failure

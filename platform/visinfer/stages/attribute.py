@@ -7,6 +7,7 @@ import numpy as np
 
 from visinfer.analysis.attribution import Grouping, equalised, groups_of, importances, masked_errors, squared_errors
 from visinfer.analysis.held_out import HeldOut
+from visinfer.analysis.inference import caveats
 from visinfer.errors import VisinferError
 from visinfer.io.location import Pathlike
 from visinfer.io.settings import unknown
@@ -36,6 +37,7 @@ class Attribution:
     frames: int
     mse: dict[str, float]
     groups: list[dict[str, Any]]
+    notes: list[str]
     limits: str
     report: str
     provenance: dict[str, Any]
@@ -87,6 +89,7 @@ def attribute(
         noise=trained.protocol.noise,
         coverage=held_out.study.scored_on,
         frames=len(held_out.samples),
+        notes=caveats(trained),
         limits=dataset.description["limits"],
         report=str(folder / "report.html"),
         provenance={"model": trained.summary(), "dataset": str(dataset.location), "fingerprint": dataset.fingerprint}
@@ -127,8 +130,9 @@ def _retrained_errors(
         if usable[rows].any():
             without = tuple(sorted({*model.protocol.without, *coverage.baselines[rows].tolist()}))
             lacking = replace(study, protocol=study.protocol.model_copy(update={"without": without}))
+            lacking.require_trainable(pack.family, [study.scored_on])
             jobs[name] = Job(lacking, pack.family, study.scored_on, pack.seed, work)
-    with using_store(), workspace(work, request, "this attribution") as launcher:
+    with using_store(writes=False), workspace(work, request, "this attribution") as launcher:
         train_all(list(jobs.values()), launcher)
         packs, devices = {name: job.pack() for name, job in jobs.items()}, devices_of(jobs.values())
     errors = dict.fromkeys(groups, squared_errors(held_out))

@@ -3,6 +3,7 @@
 from dataclasses import asdict, dataclass
 
 from visinfer.analysis.assembly import assemble
+from visinfer.analysis.inference import caveats
 from visinfer.analysis.study import Study
 from visinfer.errors import VisinferError
 from visinfer.io.location import Pathlike
@@ -28,6 +29,7 @@ class Ensembled:
     run_id: str
     sweep_run_id: str
     registered: Registration
+    notes: list[str]
 
 
 def ensemble(
@@ -57,6 +59,9 @@ def ensemble(
     work = storage() / "work" / version.name / fingerprint("ensemble", lineage["run_id"])
     jobs = selection.jobs(records, study, [each.name for each in dataset.recipe.coverages], lineage["seed"], work)
 
+    for family in selection.families(records):
+        study.require_trainable(family, [each.name for each in dataset.recipe.coverages])
+
     tags = {"stage": "ensemble", "sweep_run_id": lineage["run_id"], "from_model": version}
     with using_store(), workspace(work, request, "an ensemble of this sweep") as launcher:
         for job in jobs:
@@ -71,4 +76,4 @@ def ensemble(
             run.log_metrics((0, combined.about["scores"]))
             registered = register(combined, version.name, run, version_files(combined), contends=True)
     chosen = [to_config(family) for family in selection.families(records)]
-    return Ensembled(chosen, sum(map(len, combined.packs)), run.id, lineage["run_id"], registered)
+    return Ensembled(chosen, sum(map(len, combined.packs)), run.id, lineage["run_id"], registered, caveats(combined))

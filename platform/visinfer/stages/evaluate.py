@@ -8,7 +8,7 @@ import numpy as np
 from visinfer.analysis.baselines import baseline_estimates
 from visinfer.analysis.evaluation import Predictions, figures_of
 from visinfer.analysis.held_out import HeldOut
-from visinfer.analysis.inference import why_no_interval
+from visinfer.analysis.inference import caveats
 from visinfer.analysis.study import Study
 from visinfer.errors import VisinferError
 from visinfer.io.location import Pathlike
@@ -23,7 +23,10 @@ from visinfer.stages.tracking import ModelLike, dataset_of, load_model, log_resu
 
 @dataclass(frozen=True)
 class Evaluation:
-    """`kind` is "search score" where these frames also chose the model, else "test score" or "nested score"."""
+    """`kind` is "search score" where these frames also chose the model, else "test score" or "nested score".
+
+    `excluded` holds the same figures for the simulations that the sweep kept out altogether: a clean test score.
+    """
 
     model: str
     kind: str
@@ -37,6 +40,7 @@ class Evaluation:
     simulations: dict[str, Any]
     withheld: float | None
     coverage_curve: dict[str, Any] | None
+    excluded: dict[str, Any] | None
     notes: list[str]
     limits: str
     report: str
@@ -75,7 +79,11 @@ def evaluate(
         held_out = replace(held_out, samples=held_out.samples.with_station_phases())
     predictions, devices = _nested(held_out, trials, request) if nested else (Predictions.of(held_out), "")
 
-    notes = [note] if (note := why_no_interval(trained)) else []
+    notes, excluded = caveats(trained), None
+    if held_out.own_frames and (kept_out := HeldOut.excluded(trained, held_out.study.dataset, coverage)):
+        if station_phases:
+            kept_out = replace(kept_out, samples=kept_out.samples.with_station_phases())
+        excluded = figures_of(Predictions.of(kept_out), trained.targets, {})
     known = np.isin(held_out.simulations, list(trained.frame_hashes)).any()
     searched = known and trained.protocol.split == "simulation" and len(trained.about["search"]["trials"]) > 1
     if searched and not nested:
@@ -101,6 +109,7 @@ def evaluate(
         split=held_out.split,
         noise=trained.protocol.noise + (" with station phases" if station_phases else ""),
         coverage=held_out.study.scored_on,
+        excluded=excluded,
         notes=notes,
         limits=dataset.description["limits"],
         report=str(folder / "report.html"),
@@ -132,7 +141,7 @@ def evaluate(
 def _training_study(held_out: HeldOut) -> Study:
     model = held_out.model
     coverage = model.about["scored_on"] if model.family.any_coverage else held_out.samples.coverage.name
-    return Study(dataset_of(model, None), model.protocol, model.targets, coverage)
+    return Study(dataset_of(model, None), model.protocol, model.targets, coverage, stored_folds=model.folds)
 
 
 def _nested(held_out: HeldOut, trials: int | None, request: Request) -> tuple[Predictions, str]:
@@ -142,5 +151,5 @@ def _nested(held_out: HeldOut, trials: int | None, request: Request) -> tuple[Pr
     work = (
         storage() / "work" / "nested" / fingerprint(held_out.study.fingerprint, held_out.model.about["search"], trials)
     )
-    with using_store(), workspace(work, request, "this nested evaluation") as launcher:
+    with using_store(writes=False), workspace(work, request, "this nested evaluation") as launcher:
         return nested_predictions(held_out, launcher, work, trials)

@@ -33,7 +33,7 @@ def fetch(release: str, *, out: Pathlike | None = None, mirror: str | None = Non
     if release not in RELEASES:
         raise VisinferError(unknown("release", release, RELEASES))
     url, credit = RELEASES[release]
-    url, folder = (mirror or url).rstrip("/") + "/", Path(out or home() / "data" / release)
+    url, folder = (mirror or url).rstrip("/") + "/", Path(out or home() / "data" / release).expanduser()
     pooch.get_logger().setLevel(logging.ERROR)
     store = pooch.create(folder, url, retry_if_failed=1)
     store.load_registry(str(files("visinfer.vlbi") / "data" / f"{release}.sha256"))

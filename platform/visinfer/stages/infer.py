@@ -2,20 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from visinfer.analysis.inference import Estimate, Parameter, estimate, parameters_of, pool, why_no_interval
+from visinfer.analysis.inference import Estimate, caveats, estimate
+from visinfer.analysis.parameters import Parameter, parameters_of
+from visinfer.analysis.pooling import pool
 from visinfer.io.location import Pathlike
+from visinfer.io.storage import storage
 from visinfer.runtime.provenance import stamp
 from visinfer.stages.outputs import result_folder, to_json, write_files
-from visinfer.vlbi.background import reading_ahead
-from visinfer.vlbi.reading import ObservationLike, as_list
-
-if TYPE_CHECKING:
-    from visinfer.stages.tracking import ModelLike
-
-# Observations further apart than this are different snapshots, and get no pooled result.
-_CAMPAIGN_DAYS = 30
+from visinfer.stages.tracking import ModelLike, load_model, log_result
+from visinfer.vlbi.reading import ObservationLike, as_list, read_observation
 
 
 @dataclass(frozen=True)
@@ -32,7 +29,7 @@ class Inference:
 
 
 def infer(
-    model: "ModelLike",
+    model: ModelLike,
     observations: ObservationLike | Sequence[ObservationLike],
     *,
     report: bool = False,
@@ -40,24 +37,15 @@ def infer(
     allow_uncalibrated: bool = False,
 ) -> Inference:
     """With `report` or `out`, also write the report and log it. A sequential model takes its files as epochs."""
-    folder = result_folder(out, "infer") if report or out else None
-    with reading_ahead(as_list(observations)) as observed:
-        from visinfer.stages.tracking import load_model, log_result
-
-        trained, version = load_model(model)
-        read = observed()
+    folder = result_folder(out, "infer") if out or (report and storage().is_writable()) else None
+    trained, version = load_model(model)
+    read = [read_observation(each) for each in as_list(observations)]
     estimates = estimate(trained, read, allow_uncalibrated=allow_uncalibrated)
 
-    notes = [note] if (note := why_no_interval(trained)) else []
-    days, quantiles = [each.coverage.mjd for each in read], pool(estimates)
-    if quantiles is not None and (max(days) - min(days) > _CAMPAIGN_DAYS or len({each.mock for each in estimates}) > 1):
-        notes.append(f"No pooled result: the files are over {_CAMPAIGN_DAYS} days apart, or mix mocks with real data.")
-        quantiles = None
-    elif quantiles is not None and not all(each.parameters for each in estimates):
-        notes.append("The pooled result leaves out the withheld observations.")
-    pooled = (
-        None if quantiles is None else parameters_of(quantiles, trained.targets, calibrated=bool(trained.calibrations))
-    )
+    quantiles, remarks = pool(trained, estimates, read)
+    pooled, notes = None if quantiles is None else parameters_of(quantiles, trained), caveats(trained) + remarks
+    if report and not folder:
+        notes.append("No report was written, because the home is read-only; pass --out for one.")
     if allow_uncalibrated and trained.protocol.noise != "realistic":
         notes.append("The model was trained without station phases. On real data its numbers reflect the atmosphere.")
     inputs = [each for found in estimates for each in found.inputs]

@@ -12,8 +12,9 @@ from visinfer.library.discovery import find_library
 from visinfer.library.readers import READERS
 from visinfer.library.readers.text import is_text_image
 from visinfer.library.survey import survey
-from visinfer.stages.outputs import result_folder
-from visinfer.tables.dataset import DESCRIPTION, STAGING, Dataset
+from visinfer.stages.outputs import result_folder, write_files
+from visinfer.tables.dataset import Dataset
+from visinfer.tables.layout import DESCRIPTION, STAGING, is_part
 from visinfer.vlbi.closure import triangles
 from visinfer.vlbi.coverage import Coverage
 from visinfer.vlbi.reading import TABLE_SUFFIXES, as_list, is_plan, read_coverage
@@ -55,7 +56,9 @@ def _kind(path: Any) -> str:
         return "model"
     location = Location.of(path)
     if location.is_folder():
-        if (location / DESCRIPTION).exists() or (location / STAGING).exists():
+        if (location / DESCRIPTION).exists() or any(
+            is_part(f"{STAGING}/{name}") for name in (location / STAGING).files()
+        ):
             return "dataset"
         return "model" if (location / "MLmodel").exists() else "library"
     if not location.exists() and not location.suffix[1:2].isalpha() and (name.partition("/")[2] or "0").isdigit():
@@ -77,7 +80,7 @@ def _library(path: Pathlike, pattern: str | None, solution: str | None, picture:
         from visinfer.reports.style import render, styled
 
         with styled():
-            picture.write(render(gallery(found.library, found.frames, solution), "png"))
+            write_files(picture.parent, {picture.name: render(gallery(found.library, found.frames, solution), "png")})
     return found.summary() | {"gallery": picture and str(picture)}
 
 
@@ -106,7 +109,10 @@ def _dataset(dataset: Dataset) -> dict[str, Any]:
         "random_tracks": len(recipe.tracks),
         "source": recipe.source.name,
         **{key: getattr(recipe, key) for key in ("draws", "stokes", "noise", "seed")},
-        **{key: dataset.description[key] for key in ("format_version", "library", "skipped", "limits", "provenance")},
+        **{
+            key: dataset.description[key]
+            for key in ("format_version", "library", "skipped", "field", "limits", "provenance")
+        },
     }
 
 

@@ -86,7 +86,9 @@ def mock(
             points, truth = transform.reduce(file.read(row["index"], row["index"] + 1)), file.labels
         exact = observe_turned(transform, points, track.u, track.v, turn_deg=geometry.turn_deg, scale=geometry.scale)
         keys = keys_of(seed, row["frame"])
-        noisy = corrupt(Complex.of(exact), instrument.track(track), instrument, Noise(keys), flag=False).values[0]
+        shared = Noise(keys_of(seed, chosen["frame"].iloc[0], -1)) if epochs > 1 else None
+        arrays = instrument.track(track)
+        noisy = corrupt(Complex.of(exact), arrays, instrument, Noise(keys), source=shared, flag=False).values[0]
         values = np.zeros((4, len(track)), complex)
         values[: len(recipe.stokes)] = noisy.real + 1j * noisy.imag
         values[1:] *= track.polarised

@@ -11,6 +11,8 @@ from visinfer.library.discovery import LibraryLike, find_library
 from visinfer.runtime.request import WAIT_MINUTES, Request
 from visinfer.stages.observe_recipe import make_recipe
 from visinfer.tables.building import Builder
+from visinfer.tables.dataset import Dataset
+from visinfer.tables.layout import DESCRIPTION
 from visinfer.vlbi.planning import random_tracks as plan_random_tracks
 from visinfer.vlbi.reading import ObservationLike, as_list
 from visinfer.vlbi.sources import load_source
@@ -20,6 +22,8 @@ MAX_DRAWS, MAX_TRACKS = 256, 1000
 
 @dataclass(frozen=True)
 class Observed:
+    """`field` is what every frame was cut to, where the library's fields of view differ."""
+
     dataset: str
     frames: int
     simulations: int
@@ -28,6 +32,7 @@ class Observed:
     draws: int
     stokes: str
     files_observed: int
+    field: str | None
     skipped: list[str]
     limits: str
 
@@ -54,13 +59,15 @@ def observe(
     if not (1 <= draws <= MAX_DRAWS and 0 <= random_tracks <= MAX_TRACKS and seed >= 0):
         raise VisinferError(f"needs 1 to {MAX_DRAWS} draws, up to {MAX_TRACKS} random tracks and a seed of 0 or more")
     request = Request(cpus=1, gpus=0, wait_minutes=wait_minutes)
-    recipe, inputs = make_recipe(as_list(coverage), load_source(source), draws, stokes, noise, seed, solution)
+    location = lasting(out)
+    # The built-in settings may have changed since the dataset was made.
+    keeps_source = update and not (overwrite or source) and (location / DESCRIPTION).exists()
+    settings = Dataset.open(location).recipe.source if keeps_source else load_source(source)
+    recipe, inputs = make_recipe(as_list(coverage), settings, draws, stokes, noise, seed, solution)
     if random_tracks:
         recipe = replace(recipe, tracks=plan_random_tracks(random_tracks, recipe.source, recipe.coverages[0], seed))
-    found, location = find_library(library, pattern), lasting(out)
-    builder = Builder(found, recipe, location, overwrite=overwrite, update=update)
-    if blocks := builder.blocks():
-        observe_blocks(blocks, recipe, location, request)
+    builder = Builder(find_library(library, pattern), recipe, location, overwrite=overwrite, update=update)
+    files_observed = builder.observe(lambda blocks: observe_blocks(blocks, recipe, location, request))
     dataset = builder.finish(
         {"observations": inputs, "pattern": pattern, "seed": seed, "draws": draws}, skip_bad=skip_bad
     )
@@ -72,7 +79,8 @@ def observe(
         random_tracks=random_tracks,
         draws=draws,
         stokes=recipe.stokes,
-        files_observed=sum(len(block.entries) for block in blocks),
+        files_observed=files_observed,
+        field=dataset.description["field"],
         skipped=dataset.description["skipped"],
         limits=dataset.description["limits"],
     )

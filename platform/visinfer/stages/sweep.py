@@ -8,11 +8,11 @@ from fnmatch import fnmatch
 from typing import Any
 
 from visinfer.analysis.assembly import assemble
+from visinfer.analysis.inference import caveats
 from visinfer.analysis.study import Study
 from visinfer.errors import VisinferError
 from visinfer.io.location import Location, Pathlike
 from visinfer.io.storage import storage
-from visinfer.models.families import from_config
 from visinfer.registry.models import Registration, register
 from visinfer.registry.store import check_name, using_store
 from visinfer.registry.sweeps import SweepLog
@@ -22,7 +22,7 @@ from visinfer.runtime.interruption import go_on_with
 from visinfer.runtime.provenance import fingerprint
 from visinfer.runtime.request import MAX_GPUS, WAIT_MINUTES, Request
 from visinfer.search.fitting import devices_of
-from visinfer.search.selection import Selection, fed_for_search
+from visinfer.search.selection import Selection, fed_for_search, winners
 from visinfer.search.space import Space, load_space
 from visinfer.search.tasks import train_all
 from visinfer.search.trial import TrialRecord, ranked
@@ -44,6 +44,7 @@ class Swept:
     scored_on: str
     leaderboard: list[dict[str, Any]]
     registered: list[Registration]
+    notes: list[str]
     limits: str
 
 
@@ -79,7 +80,11 @@ def sweep(
         update={"protocol": protocol, "trials": trials or int(min(searched.trials, searched.size))}
     )
     study = Study(dataset, protocol, protocol.find_targets(dataset.frames), dataset.coverage_name(search_coverage))
-    protocol.scored(dataset.frames, search=True)
+    coverages = [each.name for each in dataset.recipe.coverages]
+    for search_score in (True, False):
+        study.scored(search=search_score)
+    for family in searched.longest():
+        study.require_trainable(family, coverages)
     settings = fingerprint(study.fingerprint, searched.model_dump(exclude={"trials"}), seed)
     work = _work_folder(storage() / "work" / name / settings, searched, resume=resume)
 
@@ -100,16 +105,17 @@ def sweep(
             fed = fed_for_search(study, searched, chunk_mb)
             records = search(fed, searched, slot, work, seed, listen)
             leaderboard = _leaderboard(records)
-            coverages = [each.name for each in dataset.recipe.coverages]
-            jobs = {each: each.jobs(records, study, coverages, seed, work) for each in _winners(records)}
+            jobs = {each: each.jobs(records, study, coverages, seed, work) for each in map(Selection, winners(records))}
             every = [job for own in jobs.values() for job in own]
             train_all(every, launcher, chunk_mb)
             log.run.set_tags({"device": devices_of(every)})
             registered: list[Registration] = []
+            notes: list[str] = []
             for selection, own in jobs.items():
                 lineage = {"run_id": log.run.id, "space": searched.model_dump(mode="json"), "seed": seed}
                 lineage |= {"selection": asdict(selection), "trials": [asdict(record) for record in records]}
                 model = assemble(study, [job.pack() for job in own], {"search": lineage})
+                notes = notes if registered else caveats(model)
                 registered.append(
                     register(model, name, log.run, version_files(model), contends=not registered, promote=promote)
                 )
@@ -123,6 +129,7 @@ def sweep(
         study.scored_on,
         leaderboard,
         registered,
+        notes,
         dataset.description["limits"],
     )
 
@@ -158,9 +165,3 @@ def _log_trial(log: SweepLog, record: TrialRecord, report: dict[str, Any] | None
 def _leaderboard(records: list[TrialRecord]) -> list[dict[str, Any]]:
     order = ranked(records) + [record for record in records if record.status == "failed"]
     return [{"trial": r.number, "status": r.status, **r.scores, **r.config, "error": r.error} for r in order]
-
-
-def _winners(records: list[TrialRecord]) -> list[Selection]:
-    """One for each family, best first, and those that take a single epoch before the others."""
-    families = sorted((from_config(record.config) for record in ranked(records)), key=lambda family: family.frames > 1)
-    return [Selection(name) for name in dict.fromkeys(family.name for family in families)]

@@ -26,7 +26,7 @@ def ui(port: int = 5000) -> Iterator[str]:
         return
     if not 0 < port < 2**16 or _listening(port):
         raise VisinferError(f"port {port} is not free; choose another with --port")
-    with using_store():
+    with using_store(writes=False):
         client()
     command = [sys.executable, "-m", "mlflow", "server", "--no-serve-artifacts"]
     command += ["--host", _HOST, "--port", str(port), "--workers", "1"]
@@ -34,7 +34,7 @@ def ui(port: int = 5000) -> Iterator[str]:
     environment = os.environ | {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
     environment["MLFLOW_BACKEND_STORE_URI"] = tracking_uri()  # on a command line, others could read its password
     with (
-        using_store(),
+        using_store(writes=False),
         tempfile.TemporaryFile("w+") as log,
         subprocess.Popen(command, env=environment, stdout=log, stderr=log) as server,
     ):

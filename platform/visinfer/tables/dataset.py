@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any, NamedTuple, Self
 
@@ -14,16 +14,14 @@ import pyarrow.parquet as pq
 from visinfer.errors import VisinferError, reading
 from visinfer.io.location import Location, Pathlike
 from visinfer.io.settings import unknown
-from visinfer.library.frames import label_columns
+from visinfer.library.frames import label_columns, with_copies_merged
 from visinfer.models.chunks import Chunk, Chunks
 from visinfer.models.tracks import Instrument
 from visinfer.models.visibilities import Complex
 from visinfer.runtime.provenance import fingerprint, seed_of
+from visinfer.tables.layout import DESCRIPTION, FORMAT_VERSION, FRAMES, is_part, shard_name
 from visinfer.tables.recipe import FIXED_DRAW, Recipe
-from visinfer.tables.shards import FORMAT_VERSION, shard_name
 
-# pyarrow and pandas skip names that start with an underscore, and so read the shards alone.
-DESCRIPTION, FRAMES, STAGING = "_dataset.json", "_frames.parquet", "_staging"
 CHUNK_MB = 1024
 _DRAWS_IN_ALL = 16
 COLUMNS = ["frame", "draw", "real", "imag"]
@@ -44,6 +42,14 @@ class Piece(NamedTuple):
         return pq.read_table(paths, filesystem=self.shards[0].filesystem, columns=COLUMNS, filters=filters)
 
 
+def is_description(file: Location) -> bool:
+    """Whether `observe` wrote it, and not another program that uses the name."""
+    try:
+        return {"format_version", "recipe", "blocks"} <= set(json.loads(file.read()))
+    except (VisinferError, ValueError, TypeError):
+        return False
+
+
 @dataclass(frozen=True)
 class Dataset:
     location: Location
@@ -57,19 +63,26 @@ class Dataset:
         with reading(where, "a dataset"):
             files = location.files() if location.is_folder() else {}
             if DESCRIPTION not in files:
-                if any(name.startswith(STAGING) for name in files):
+                if any(map(is_part, files)):
                     raise VisinferError("is unfinished; run the same `visinfer observe` again to complete it")
                 raise VisinferError(
                     "is not a dataset; `visinfer observe` makes one" if location.exists() else "no such dataset"
                 )
             description = json.loads((location / DESCRIPTION).read())
-            if description["format_version"] != FORMAT_VERSION:
+            if description["format_version"] > FORMAT_VERSION:
                 raise VisinferError(f"has format version {description['format_version']}; upgrade visinfer to read it")
             for name, size in description["sizes"].items():
                 if name not in files or files[name].size != size:
                     raise VisinferError(f"its file {name} is missing or truncated")
             frames = pq.read_table((location / FRAMES).path, filesystem=location.filesystem).to_pandas()
-            return cls(location, Recipe.from_json(description["recipe"]), frames, description)
+            dataset = cls(location, Recipe.from_json(description["recipe"]), frames, description)
+            return dataset._from_format_1() if description["format_version"] == 1 else dataset
+
+    def _from_format_1(self) -> Self:
+        """It has no hash of its content, but its blocks are named for their files' labels, sizes and times."""
+        added = {"content": fingerprint(sorted(self.description["blocks"].items())), "field": None}
+        added["format_1_fingerprint"] = fingerprint(*self._identity)
+        return replace(self, frames=with_copies_merged(self.frames), description=self.description | added)
 
     @cached_property
     def frames_fingerprint(self) -> str:
@@ -77,9 +90,18 @@ class Dataset:
         columns = ["pixels_sha256", "run", *label_columns(self.frames)]
         return fingerprint(self.frames[columns].to_json(orient="values"))
 
+    @property
+    def _identity(self) -> tuple[object, ...]:
+        return self.frames_fingerprint, self.frames["frame"].tolist(), self.recipe.fingerprint
+
     @cached_property
     def fingerprint(self) -> str:
-        return fingerprint(self.frames_fingerprint, self.frames["frame"].tolist(), self.recipe.fingerprint)
+        """Changes with anything that changes a visibility or a label."""
+        return fingerprint(*self._identity, self.description["content"])
+
+    def is_known_as(self, recorded: str) -> bool:
+        """Whether a model that recorded this fingerprint was trained on this dataset."""
+        return recorded in (self.fingerprint, self.description.get("format_1_fingerprint"))
 
     def coverage_name(self, given: str | None) -> str:
         """The coverage that `given` names or is the only one to be part of; by default, the one with most rows."""

@@ -1,6 +1,4 @@
-"""The rules of a score: what is inferred, under which noise, and which frames each member may see."""
-
-from typing import Literal
+"""The rules of a score: what is inferred, under which noise, with which prior, and over which folds."""
 
 import numpy as np
 import pandas as pd
@@ -10,12 +8,12 @@ from visinfer.errors import VisinferError
 from visinfer.io.settings import Settings, unknown
 from visinfer.library.frames import label_columns
 from visinfer.library.labels import agree
-from visinfer.models.chunks import Role, window_ends
+from visinfer.models.chunks import Role
+from visinfer.models.prior import Prior
 from visinfer.models.targets import Target
 from visinfer.models.tracks import Instrument, NoiseKind, Stokes
+from visinfer.tables.folds import Folds, Split, at_random, by_simulation, by_time
 from visinfer.vlbi.sources import Source
-
-Split = Literal["simulation", "random", "time"]
 
 
 class Protocol(Settings):
@@ -63,7 +61,18 @@ class Protocol(Settings):
 
     def find_targets(self, frames: pd.DataFrame) -> list[Target]:
         chosen = frames[self.selected(frames)]
-        return [Target.of(name, _complete(chosen, name)) for name in dict.fromkeys(self.targets)]
+        targets = [Target.of(name, _complete(chosen, name)) for name in dict.fromkeys(self.targets)]
+        for target in targets if self.noise == "realistic" else ():
+            _require_kept(chosen, target)
+        rows, labels = np.flatnonzero(self.selected(frames)), self.labels(frames, targets)
+        weights = self.prior(frames, labels).weights(rows)
+        return [
+            target.with_prior(own.astype(float), weights) for target, own in zip(targets, labels[rows].T, strict=True)
+        ]
+
+    def prior(self, frames: pd.DataFrame, labels: np.ndarray) -> Prior:
+        simulations, series = (pd.factorize(frames[name])[0] for name in ("simulation", "series"))
+        return Prior.of(labels, simulations, series, self.selected(frames))
 
     def labels(self, frames: pd.DataFrame, targets: list[Target]) -> np.ndarray:
         """(frames, targets) in model units, and 0 outside the selection."""
@@ -74,66 +83,31 @@ class Protocol(Settings):
         )
         return values
 
-    def roles(self, frames: pd.DataFrame, *, validation: bool = False) -> np.ndarray:
-        """(members, frames). The simulation split sets a fold aside for `validation` only where it is asked to."""
+    def make_folds(self, frames: pd.DataFrame) -> Folds:
         chosen = self.selected(frames)
         if self.split == "simulation":
-            part = self._by_simulation(frames[chosen], validation)
+            part = by_simulation(frames[chosen], self.folds)
+        elif self.split == "time":
+            part = np.tile(by_time(frames[chosen], self.time_split), (self.repeats, 1))
+        elif self.history > 1:
+            raise VisinferError("the random split has no consecutive frames; use `split: time` or `split: simulation`")
         else:
-            part = self._at_random(frames[chosen]) if self.split == "random" else self._by_time(frames[chosen])
+            part = at_random(frames[chosen], self.repeats)
         roles = np.full((len(part), len(frames)), Role.UNUSED, np.int8)
         roles[:, chosen] = part
-        return roles
+        return Folds(self.split, roles)
 
-    def scored(self, frames: pd.DataFrame, *, search: bool) -> np.ndarray:
-        """(members, frames): who scores which frame. A search never sees the test frames of the paper's splits."""
-        role = Role.VALIDATION if search and self.split != "simulation" else Role.TEST
-        ends = window_ends(self.roles(frames) == role, frames["run"].to_numpy(), self.history)
-        if not ends.any(axis=1).all():
-            raise VisinferError(
-                f"a window of {self.history} frames is longer than any run of {role.name.lower()} frames"
-            )
-        return ends
 
-    def _by_simulation(self, frames: pd.DataFrame, validation: bool) -> np.ndarray:
-        key = "spin" if "spin" in frames else "frame"
-        names = frames.groupby("simulation")[key].first().sort_values(kind="stable").index
-        if len(names) < 2 + validation:
-            raise VisinferError(f"leaving simulations out needs at least {2 + validation} of them, got {len(names)}")
-        folds = min(max(self.folds, 2 + validation), len(names))
-        fold = names.get_indexer(frames["simulation"]) % folds
-        member = np.arange(folds)[:, None]
-        # The validation fold is far along the grid, so that the test fold keeps both of its neighbours.
-        rest = np.where(validation & (fold == (member + folds // 2) % folds), Role.VALIDATION, Role.TRAIN)
-        return np.where(fold == member, Role.TEST, rest)
-
-    def _at_random(self, frames: pd.DataFrame) -> np.ndarray:
-        """80/10/10, stratified by series (§4.1.1)."""
-        from sklearn.model_selection import train_test_split
-
-        if self.history > 1:
-            raise VisinferError("the random split has no consecutive frames; use `split: time` or `split: simulation`")
-        series = frames["series"].to_numpy()
-        stratified = frames["series"].value_counts().min() >= 10
-        roles = np.full((self.repeats, len(frames)), Role.TRAIN)
-        for seed, row in enumerate(roles):
-            strata = series if stratified else None
-            _, held = train_test_split(np.arange(len(row)), test_size=0.2, random_state=seed, stratify=strata)
-            halves = train_test_split(
-                held, test_size=0.5, random_state=seed, stratify=series[held] if stratified else None
-            )
-            row[halves[0]], row[halves[1]] = Role.VALIDATION, Role.TEST
-        return roles
-
-    def _by_time(self, frames: pd.DataFrame) -> np.ndarray:
-        """The last frames of each series test, and those before them validate (§4.1.2)."""
-        series = frames.groupby("series")
-        after, length = series.cumcount(ascending=False).to_numpy(), series["frame"].transform("size").to_numpy()
-        train, validation, test = self.time_split or (length, length // 5, length // 5)
-        if self.time_split and length.min() < sum(self.time_split):
-            raise VisinferError(f"time_split needs {sum(self.time_split)} frames in each series, got {length.min()}")
-        conditions = [after < test, after < test + validation, after < test + validation + train]
-        return np.tile(np.select(conditions, [Role.TEST, Role.VALIDATION, Role.TRAIN], Role.UNUSED), (self.repeats, 1))
+def _require_kept(frames: pd.DataFrame, target: Target) -> None:
+    """`observe` scales every frame to a size that it draws, which removes the library's GM/Dc² from the data."""
+    if target.classes or target.name in ("spin", "r_high") or frames["theta_g_uas"].nunique() < 2:
+        return
+    values, size = frames[target.name].to_numpy(float), frames["theta_g_uas"].to_numpy(float)
+    if any(np.allclose(each, each[0], rtol=0.01) for each in (values / size, values * size)):
+        raise VisinferError(
+            f"the target {target.name!r} only sets the image's size, which `observe` replaces with the source's "
+            "(theta_g_uas in the source settings), so the data hold nothing of it; take it out of `targets`"
+        )
 
 
 def _column(frames: pd.DataFrame, name: str) -> pd.Series:

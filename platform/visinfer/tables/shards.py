@@ -6,20 +6,22 @@ from contextlib import ExitStack
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from visinfer.errors import VisinferError
 from visinfer.io.location import Location
 from visinfer.library.discovery import Entry
-from visinfer.library.files import open_entry
+from visinfer.library.fields import Field
+from visinfer.library.files import LibraryFile, open_entry
 from visinfer.library.frames import frame_ids
 from visinfer.library.labels import Labels, series_of, simulation_of
-from visinfer.runtime.provenance import stamp
+from visinfer.runtime.provenance import fingerprint, stamp
+from visinfer.tables.layout import FORMAT_VERSION, shard_name
 from visinfer.tables.recipe import FIXED_DRAW, Geometry, Recipe
 from visinfer.vlbi.transform import Transform, observe_turned
 
-FORMAT_VERSION = 1
 _FRAMES_PER_WRITE = 256
 _LABELS = ("spin", "r_high", "inclination_deg")
 _SCHEMA = pa.schema(
@@ -28,6 +30,8 @@ _SCHEMA = pa.schema(
     + [("draw", pa.int32())]
     + [(name, pa.list_(pa.list_(pa.field("element", pa.float32(), nullable=False)))) for name in ("real", "imag")]
 )
+_SMALL = _SCHEMA.names[:-2]
+_OPTIONS = {"compression": "none", "use_dictionary": _SMALL, "write_statistics": _SMALL, "write_batch_size": 2**16}
 
 
 class _Frames(NamedTuple):
@@ -42,12 +46,13 @@ class _Frames(NamedTuple):
 _Pending = dict[tuple[str, Transform, tuple[Geometry, ...]], list[_Frames]]
 
 
-def shard_name(coverage: str, block: str) -> str:
-    return f"coverage={coverage}/part-{block}.parquet"
+def observe_block(
+    entries: list[Entry], recipe: Recipe, folder: Location, block: str, field: Field | None
+) -> dict[str, Any]:
+    """Writes the shards, and returns the record of each file or its fault. A faulty file leaves no row.
 
-
-def observe_block(entries: list[Entry], recipe: Recipe, folder: Location, block: str) -> dict[str, Any]:
-    """Writes the shards, and returns the record of each file or its fault. A faulty file leaves no row."""
+    Files that cover more than `field` are cut to it.
+    """
     records, faults = [], []
     pending: _Pending = defaultdict(list)
     geometries: dict[tuple[Any, ...], tuple[Geometry, ...]] = {}
@@ -62,8 +67,12 @@ def observe_block(entries: list[Entry], recipe: Recipe, folder: Location, block:
                     if key not in geometries:
                         geometries[key] = tuple(recipe.geometries(file.labels))
                     transform = recipe.transform(file)
-                    points = np.concatenate([transform.reduce(pixels) for pixels in file.batches()])
-                    records.append(file.record())
+                    cut = _cut(file, field)
+                    mask = cut.mask(file.images.grid, float(file.labels["theta_g_uas"])) if cut else None
+                    batches = (pixels if mask is None else pixels * mask for pixels in file.batches())
+                    points = np.concatenate([transform.reduce(pixels) for pixels in batches])
+                    content = fingerprint(file.content(), geometries[key], cut)
+                    records.append(file.record() | {"field": cut, "content": content})
             except VisinferError as error:
                 faults.append({"file": entry.name, "stamp": entry.stamp, "message": str(error)})
                 continue
@@ -73,6 +82,20 @@ def observe_block(entries: list[Entry], recipe: Recipe, folder: Location, block:
                 writer.write(pending)
         writer.write(pending)
     return {"block": block, "records": records, "faults": faults}
+
+
+def _cut(file: LibraryFile, field: Field | None) -> Field | None:
+    return field if field and field.cuts(Field.of(file.fov_uas, file.labels)) else None
+
+
+def rename_simulations(shard: Location, names: pd.Series) -> None:
+    """`names` is by frame."""
+    source, buffer = pq.ParquetFile(pa.BufferReader(shard.read())), pa.BufferOutputStream()
+    with pq.ParquetWriter(buffer, source.schema_arrow, **_OPTIONS) as writer:
+        for group in map(source.read_row_group, range(source.num_row_groups)):
+            column = pa.array(names[group["frame"].to_numpy()].tolist(), pa.string())
+            writer.write_table(group.set_column(_SCHEMA.get_field_index("simulation"), "simulation", column))
+    shard.write(memoryview(buffer.getvalue()))
 
 
 class _Writer:
@@ -87,16 +110,8 @@ class _Writer:
             about |= {"seed": recipe.seed, "draws": recipe.draws, "source": recipe.source.model_dump()} | stamp()
             del about["created"]  # so that the same seed gives the same bytes
             shard.parent.make_folder()
-            small = _SCHEMA.names[:-2]
-            writer = pq.ParquetWriter(
-                shard.path,
-                _SCHEMA.with_metadata({"visinfer": json.dumps(about)}),
-                filesystem=shard.filesystem,
-                compression="none",
-                use_dictionary=small,
-                write_statistics=small,
-                write_batch_size=2**16,
-            )
+            schema = _SCHEMA.with_metadata({"visinfer": json.dumps(about)})
+            writer = pq.ParquetWriter(shard.path, schema, filesystem=shard.filesystem, **_OPTIONS)
             self._writers[coverage] = self._stack.enter_context(writer)
         return self._writers[coverage]
 

@@ -1,12 +1,13 @@
 """One phase of training: its scaler, its epochs and its early stopping."""
 
+import math
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 from visinfer.errors import VisinferError
-from visinfer.models.chunks import Chunk, Role, window_ends
+from visinfer.models.chunks import Chunk, Role, windows_of
 from visinfer.models.family import Phase
 from visinfer.models.layers import Weights
 from visinfer.training.backend import device_of, to_device, to_host
@@ -24,7 +25,8 @@ class Descent:
     def __init__(self, problem: Problem, feed: Feed, phase: Phase, weights: Weights) -> None:
         self._problem, self._feed, self._phase = problem, feed, phase
         roles = (Role.TRAIN, Role.VALIDATION) if phase.patience else (Role.TRAIN,)
-        self._allowed = {role: self._windows(role) for role in roles}
+        self._allowed = {role: windows_of(problem.roles, role, problem.run, phase.window) for role in roles}
+        self._weights = {role: problem.weights(np.max(allowed, axis=0)) for role, allowed in self._allowed.items()}
         self._samplers: dict[tuple[Role, int], Sampler] = {}
         self._validation: dict[int, list[Plan]] = {}
         self._loop = Loop(phase, partial(problem.batch, phase))
@@ -36,22 +38,18 @@ class Descent:
         self._stale = np.zeros(len(problem.seeds), int)
         self.epoch = 0
 
-    def _windows(self, role: Role) -> np.ndarray:
-        ends = window_ends(self._problem.roles == role, self._problem.run, self._phase.window)
-        if not ends.any(axis=1).all():
-            raise VisinferError(f"the {role.name.lower()} frames hold no window of {self._phase.window} in a row")
-        return ends
-
     def _fit_scaler(self) -> Weights:
         """Each member's scaler sees its own training frames only."""
         from sklearn.preprocessing import StandardScaler
 
         scalers = [StandardScaler() for _ in self._problem.seeds]
+        weights = self._problem.weights((self._problem.roles == Role.TRAIN).any(axis=0))
         for frames, inputs in self._feed.sample_inputs(encoded=self._phase.encoded):
             for member, scaler in enumerate(scalers):
-                own = inputs[member % len(inputs), self._problem.roles[member, frames] == Role.TRAIN]
-                if len(own):
-                    scaler.partial_fit(own.reshape(-1, own.shape[-1]))
+                chosen = self._problem.roles[member, frames] == Role.TRAIN
+                if chosen.any():
+                    own = inputs[member % len(inputs), chosen].reshape(-1, inputs.shape[-1])
+                    scaler.partial_fit(own, sample_weight=np.repeat(weights[frames[chosen]], len(own) // chosen.sum()))
         return {
             f"{self._phase.scaler}.mean": np.array([scaler.mean_ for scaler in scalers], np.float32),
             f"{self._phase.scaler}.variance": np.array([scaler.scale_**2 for scaler in scalers], np.float32),
@@ -63,13 +61,15 @@ class Descent:
     def _plan(self, role: Role, number: int, chunk: Chunk, epoch: int) -> Plan:
         if (role, number) not in self._samplers:
             shared = self._problem.family.shares_batches and role == Role.TRAIN
-            self._samplers[role, number] = Sampler.of(chunk, self._allowed[role], self._phase.batch_size, shared=shared)
+            frames = self._allowed[role], self._weights[role]
+            self._samplers[role, number] = Sampler.of(chunk, *frames, self._phase.batch_size, shared=shared)
         return self._samplers[role, number].plan([(seed, role, number, epoch) for seed in self._problem.seeds])
 
     def _steps_per_epoch(self, role: Role) -> int:
         allowed = self._allowed[role]
         shared = self._problem.family.shares_batches and role == Role.TRAIN
-        return -(-int(allowed.any(axis=0).sum() if shared else allowed.sum(axis=1).max()) // self._phase.batch_size)
+        lanes = allowed.any(axis=0, keepdims=True) if shared else allowed
+        return math.ceil((lanes * self._weights[role]).sum(axis=1).max() / self._phase.batch_size - 1e-6)
 
     def _steps_per_call(self, role: Role) -> int:
         streamed = len(self._feed) > 1 and not self._phase.encoded

@@ -57,7 +57,7 @@ class Feed:
         some = Chunk(chunk.values[rows], chunk.track[rows], chunk.draw[rows], chunk.frame[rows])
         return self._problem.arrays(some) | {"tracks": self._tracks}
 
-    def _passes(self, chunk: Chunk, rows: np.ndarray) -> Iterator[tuple[np.ndarray, Array]]:
+    def _passes(self, chunk: Chunk, rows: np.ndarray, *, as_series: bool = False) -> Iterator[tuple[np.ndarray, Array]]:
         """The features of `rows`, a few at a time, each with one fixed draw of the noise."""
         places = np.arange(_ROWS_PER_PASS, dtype=np.int32)
         for track in np.unique(chunk.track[rows]):
@@ -66,14 +66,16 @@ class Feed:
                 part = own[start : start + _ROWS_PER_PASS]
                 padded = np.resize(part, _ROWS_PER_PASS)
                 keys = keys_of(chunk.frame[padded], chunk.draw[padded], self._problem.seeds[0])
-                yield part, self._features(self._rows(chunk, padded), places, np.array(track, np.int32), keys)
+                series = self._problem.run[chunk.frame[padded]], chunk.draw[padded], self._problem.seeds[0], -1
+                sources = keys_of(*series) if as_series else None
+                yield part, self._features(self._rows(chunk, padded), places, np.array(track, np.int32), keys, sources)
 
     def encode(self, weights: Weights) -> None:
         """Put every row through each member's frozen encoder. Encodings are small, so all chunks' are kept."""
         weights = to_device(weights)
         for number in set(range(len(self))) - set(self._encoded):
             chunk = self.chunk(number)
-            passes = self._passes(chunk, np.arange(len(chunk.frame)))
+            passes = self._passes(chunk, np.arange(len(chunk.frame)), as_series=self._problem.family.frames > 1)
             parts = [to_host(self._encode(weights, features))[:, : len(rows)] for rows, features in passes]
             arrays = self._problem.arrays(chunk)
             data = {name: arrays[name] for name in ("labels", "member_keys")} | {"encodings": np.concatenate(parts, 1)}

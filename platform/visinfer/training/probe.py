@@ -38,7 +38,7 @@ def one_step(coverage: Coverage, instrument: Instrument) -> Step:
         name: weight + rng.normal(0, 0.1, weight.shape).astype(np.float32)
         for name, weight in problem.initial_weights(chunk).items()
     }
-    sampler = Sampler.of(chunk, problem.roles == Role.TRAIN, _FRAMES, shared=True)
+    sampler = Sampler.of(chunk, problem.roles == Role.TRAIN, np.ones(_FRAMES), _FRAMES, shared=True)
     plan = sampler.plan([(seed, 0) for seed in problem.seeds]) | {"rate": np.full(1, 1e-3, np.float32)}
     data, step = problem.arrays(chunk), {name: array[0] for name, array in plan.items()}
 

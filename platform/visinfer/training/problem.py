@@ -12,6 +12,7 @@ from visinfer.models.family import Batch, Family, Phase
 from visinfer.models.layers import Net, Weights
 from visinfer.models.noise import Noise, keys_of, scramble
 from visinfer.models.ops import Array, ops_of
+from visinfer.models.prior import Prior
 from visinfer.models.targets import Target
 from visinfer.models.tracks import Instrument, Track
 from visinfer.models.visibilities import Complex, Visibilities
@@ -31,14 +32,26 @@ class Problem:
     roles: np.ndarray
     run: np.ndarray
     seeds: Sequence[int]
+    prior: Prior | None = None
 
-    def features(self, data: dict[str, Any], rows: Array, track: Array, keys: Array) -> Array:
+    def weights(self, usable: np.ndarray) -> np.ndarray:
+        """(frames,): how often each usable frame is to be drawn, with a mean of 1. Without a prior, all alike."""
+        weights = usable.astype(float)
+        if self.prior:
+            weights[usable] = self.prior.weights(np.flatnonzero(usable))
+        return weights
+
+    def features(self, data: dict[str, Any], rows: Array, track: Array, keys: Array, sources: Array = None) -> Array:
+        """`sources` are keys that the epochs of a series share."""
         # Without barriers, XLA draws a row's noise again for each triangle that it is in: five times the work.
         once = (lambda *arrays: arrays) if isinstance(keys, np.ndarray) else barrier
         # TensorFlow compiles anew for each value of a subscript, and not for that of a `take`.
         arrays = {name: ops_of(keys).take(array, track, axis=0) for name, array in data["tracks"].items()}
         clean = Complex(data["real"], data["imag"]).take(rows, axis=0)
-        values, present = corrupt(clean, arrays, self.instrument, Noise(keys), phases=not self.family.gain_invariant)
+        source = None if sources is None else Noise(sources)
+        values, present = corrupt(
+            clean, arrays, self.instrument, Noise(keys), source=source, phases=not self.family.gain_invariant
+        )
         real, imag, present = once(values.real, values.imag, present)
         return self.family.features(Visibilities(Complex(real, imag), present), arrays)
 
@@ -51,7 +64,8 @@ class Problem:
             inputs = ops.take(ops.reshape(data["encodings"], (-1, width)), rows, axis=0)
         else:
             keys = scramble(step["key"][..., None] + np.arange(phase.window, dtype=np.uint32))
-            inputs = self.features(data, rows, step["track"], keys)
+            sources = scramble(step["key"][..., None] + np.uint32(phase.window)) if phase.window > 1 else None
+            inputs = self.features(data, rows, step["track"], keys, sources)
         noise = Noise(scramble(step["key"] + data["member_keys"][:, None]))
         return Batch(inputs, ops.take(data["labels"], step["index"], axis=0), step["weight"], noise, self.targets)
 

@@ -11,7 +11,7 @@ from visinfer.vlbi.coverage import Coverage
 class Observation:
     """`visibilities` is complex, (4, rows), in Jy: I, Q, U and V, the last three zero on rows that lack a hand.
 
-    `mock_noise` names the noise of a simulated observation, and is None for real data.
+    `mock_noise` names the noise of a simulated observation, and `mock_truth` its labels. Both are None for real data.
     """
 
     coverage: Coverage
@@ -19,6 +19,7 @@ class Observation:
     file: str = ""
     sha256: str = ""
     mock_noise: str | None = None
+    mock_truth: dict[str, float | str] | None = None
 
     @property
     def label(self) -> str:

@@ -33,12 +33,10 @@ def read_observation(given: ObservationLike) -> Observation:
     with reading(os.fspath(given), "an observation"):
         if is_plan(given):
             raise VisinferError("is a plan, which has no visibilities; `visinfer mock` makes some")
-        raw, noise = (
-            (read_release_table(location), None) if location.suffix in TABLE_SUFFIXES else read_uvfits(location)
-        )
+        raw, mock = (read_release_table(location), {}) if location.suffix in TABLE_SUFFIXES else read_uvfits(location)
         observation = average_scans(raw, location.stem)
         digest = hashlib.sha256(location.read()).hexdigest()
-    return replace(observation, file=os.fspath(given), sha256=digest, mock_noise=noise)
+    return replace(observation, file=os.fspath(given), sha256=digest, **mock)
 
 
 def is_plan(given: ObservationLike) -> bool:

@@ -59,6 +59,17 @@ def _code(name: str) -> str:
     return BY_CODE[name.upper()].code if name.upper() in BY_CODE else name.upper()
 
 
+def _by_code(settings: dict[str, Any]) -> dict[str, Any]:
+    """With each station under its code, so that a change to LMT is one to LM."""
+    if not isinstance(stations := settings.get("stations"), dict):
+        return settings
+    names: dict[str, str] = {}
+    for name in stations:
+        if names.setdefault(_code(name), name) != name:
+            raise VisinferError(f"stations: {names[_code(name)].upper()} and {name.upper()} are one station")
+    return settings | {"stations": {code: stations[name] for code, name in names.items()}}
+
+
 def _merge(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
     both = {key for key in base if isinstance(base[key], dict) and isinstance(changes.get(key), dict)}
     return base | changes | {key: _merge(base[key], changes[key]) for key in both}
@@ -71,7 +82,7 @@ def load_source(file: Pathlike | None = None) -> Source:
         return Source.checked(m87)
     with reading(file, "source settings"):
         changes = read_yaml(Location.of(file))
-        source = Source.checked(_merge(m87, changes))
+        source = Source.checked(_merge(_by_code(m87), _by_code(changes)))
         moved = separation_deg(source.ra_hours, source.dec_deg, m87["ra_hours"], m87["dec_deg"]) > SAME_SOURCE_DEG
         own = ("name", "jet_angle_deg", "jet_angle_sigma_deg", "theta_g_uas", "theta_g_sigma_uas")
         if moved and (missing := [key for key in own if key not in changes]):

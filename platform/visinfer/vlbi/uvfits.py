@@ -16,12 +16,14 @@ from visinfer.vlbi.observation import Observation
 
 MAX_RAW_ROWS = 5_000_000
 MAX_VALUES = 500_000_000
-_NOISE_CARD = "VISNOISE"
+_NOISE_CARD, _ORIGIN_CARD = "VISNOISE", "VISINFER"
+# Labels that differ between the frames of one source.
+_WHEN = ("dump", "time_m", "time_h")
 _PER_ROW = ("frequency_hz", "time_h", "station1", "station2", "u", "v", "visibilities", "weights")
 
 
-def read_uvfits(location: Location) -> tuple[RawRows, str | None]:
-    """The file's rows, each IF at its own frequency, and its noise if it is a mock."""
+def read_uvfits(location: Location) -> tuple[RawRows, dict[str, Any]]:
+    """The file's rows, each IF at its own frequency, and an `Observation`'s fields for a mock."""
     with open_fits(location, "; observations are uncompressed UVFITS, or tables named .csv, .tsv or .txt") as hdus:
         header = hdus[0].header
         _check(hdus)
@@ -40,7 +42,9 @@ def read_uvfits(location: Location) -> tuple[RawRows, str | None]:
         raise VisinferError("has no unflagged visibilities")
     bands = [replace(band, time_h=band.time_h + 24 * (band.mjd - bands[0].mjd)) for band in bands]
     rows: dict[str, Any] = {name: np.concatenate([getattr(band, name) for band in bands], axis=-1) for name in _PER_ROW}
-    return replace(bands[0], **rows), header.get(_NOISE_CARD)
+    labels = json.loads(header.get(_ORIGIN_CARD, "{}")).get("labels")
+    truth = labels and {name: value for name, value in labels.items() if name not in _WHEN}
+    return replace(bands[0], **rows), {"mock_noise": header.get(_NOISE_CARD), "mock_truth": truth}
 
 
 def _check(hdus: Any) -> None:
@@ -97,7 +101,7 @@ def write_uvfits(observation: Observation, location: Location, provenance: dict[
         hdus = ehtim.io.save.save_obs_uvfits(obsdata)
         if observation.mock_noise:
             hdus[0].header[_NOISE_CARD] = observation.mock_noise
-        hdus[0].header["VISINFER"] = json.dumps(provenance)
+        hdus[0].header[_ORIGIN_CARD] = json.dumps(provenance)
         # astropy writes random groups to real files only.
         with tempfile.TemporaryDirectory() as folder:
             hdus.writeto(f"{folder}/mock.uvfits")

@@ -13,9 +13,13 @@ evpa_sigma_deg: 20        # overall rotation by a Faraday screen
 station_errors:
   gain_per_track: 0.1
   gain_per_scan: 0.05
-  leakage: 0.05
+  leakage: 0.062
   ratio_log_amplitude: 0.03
   ratio_phase_deg: 3
 stations:
-  LM: {gain_per_track: 0.2, gain_per_scan: 0.3}
-  PV: {leakage: 0.1}
+  AA: {leakage: 0.038}
+  AP: {leakage: 0.054}
+  AZ: {leakage: 0.073}
+  SM: {leakage: 0.045}
+  LM: {leakage: 0.025, gain_per_track: 0.2, gain_per_scan: 0.3}
+  PV: {leakage: 0.104}
