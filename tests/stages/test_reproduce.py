@@ -9,22 +9,25 @@ from visinfer.search.reproduction import QUICK
 
 
 @pytest.mark.slow
-def test_every_table_and_figure_is_written_and_a_second_run_trains_nothing(
+def test_the_tables_hold_what_was_learned_and_a_second_run_trains_nothing(
     cluster, library, mock_file, tmp_path, monkeypatch
 ):
     sequential = TINY_PAPER | {"pretraining_epochs": 1, "units": 4}
-    changes = {"static": TINY_PAPER, "sequential": sequential, "complex-mlp": TINY_MLP, "mlp": TINY_MLP}
+    learns = TINY_MLP | {"epochs": 60, "learning_rate": 0.01}
+    changes = {"static": TINY_PAPER, "sequential": sequential, "complex-mlp": learns, "mlp": TINY_MLP}
     monkeypatch.setattr("visinfer.stages.reproduce.QUICK", replace(QUICK, splits=2, windows=(2,), changes=changes))
     result = visinfer.reproduce(library, mock_file, tmp_path, quick=True)
     figures = [f"figure{number}.pdf" for number in (2, 6, 8, 9, 10, 11)]
     assert set(result.files) == {*figures, "table3.csv", "table4.csv", "table5.csv", "report.html"}
-    table = pd.read_csv(tmp_path / "table3.csv")
-    assert table.query("split == 'random'")["spin_std"].notna().all()
-    print(
-        table.to_string(),
-        pd.read_csv(tmp_path / "table4.csv").to_string(),
-        pd.read_csv(tmp_path / "table5.csv").to_string(),
-    )
+    table3, table4, table5 = (pd.read_csv(tmp_path / f"table{number}.csv") for number in (3, 4, 5))
+    assert table3.query("split == 'random'")["spin_std"].gt(0).all()
+    r2 = table3.query("model == 'complex-mlp'").set_index("tested_with")["spin_r2_percent"]
+    assert r2["thermal and station phases"] < 20 < 90 < r2["thermal"] < r2["none"]
+    assert table4["split"].tolist() == ["time"] * 3 + ["simulation"]
+    ours = table5.set_index("model").loc["mlp"]
+    assert ours["spin_lower"] < 0.5 < ours["spin_upper"]
+    assert f"{r2['none']:.1f}" in (tmp_path / "report.html").read_text()
+
     trained = {file: file.stat().st_mtime for file in tmp_path.rglob("packs/*.npz")}
     visinfer.reproduce(library, mock_file, tmp_path, quick=True)
     assert trained == {file: file.stat().st_mtime for file in tmp_path.rglob("packs/*.npz")}
