@@ -1,5 +1,6 @@
 """Damaged files give a result or a `VisinferError`, and nothing else. `--hypothesis-profile fuzz` tries many more."""
 
+import gzip
 from contextlib import suppress
 
 import numpy as np
@@ -9,6 +10,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.support import ROOT, blobs, write_ipole, write_manifest, write_movie
+from tests.vlbi.files import flag_table, hdus_of, track
+from tests.vlbi.test_uvfits import M87, sources
+from tests.vlbi.writers import by_ehtim
 from visinfer.errors import VisinferError
 from visinfer.library.discovery import find_library
 from visinfer.library.survey import survey
@@ -31,6 +35,10 @@ NAMES = [
     "manifest.csv",
     "data.uvfits",
     "data.csv",
+    "data.tables",
+    "data.txt",
+    "data.gz",
+    "image.npz",
     "space.yaml",
 ]
 
@@ -44,8 +52,14 @@ def originals(tmp_path_factory, mock_file):
     with quiet_ehtim() as ehtim:
         ehtim.image.Image(blobs(0, (8, 8)), 2 * RAD_PER_UAS, 12.5, 12.4).save_txt(str(folder / "image.txt"))
     np.save(folder / "stack.npy", blobs(0, (2, 8, 8)))
-    write_manifest(folder, [{"path": "stack.npy", "spin": 0.5, "pixel_uas": 2}])
     (folder / "data.uvfits").write_bytes(mock_file.read_bytes())
+    hdus = hdus_of(track(records=2).in_ifs(0, 2e9), channels=2, SOURCE=[3] * 210)
+    fits.HDUList([*hdus, sources(M87), flag_table({"ANTS": (1, 2)})]).writeto(folder / "data.tables")
+    (folder / "data.gz").write_bytes(gzip.compress(mock_file.read_bytes()))
+    by_ehtim(mock_file, folder / "data.txt")
+    np.savez(folder / "image.npz", I_nu=blobs(0, (8, 8)) / 1e3, width=[20.0], frequency=[230e9])
+    write_manifest(folder, [{"path": "image.npz"}]).joinpath("manifest.csv").rename(folder / "npz.csv")
+    write_manifest(folder, [{"path": "stack.npy", "spin": 0.5, "pixel_uas": 2}])
     (folder / "data.csv").write_text(RELEASE_TABLE)
     (folder / "space.yaml").write_bytes((ROOT / "search_spaces" / "default.yaml").read_bytes())
     return folder
@@ -57,7 +71,8 @@ def read(path):
     elif path.stem == "space":
         assert load_space(path).families
     else:
-        assert np.isfinite(survey(find_library(path.parent if path.stem == "stack" else path)).summary()["flux_jy"])
+        library = {".npy": path.parent, ".npz": path.parent / "npz.csv"}.get(path.suffix, path)
+        assert np.isfinite(survey(find_library(library)).summary()["flux_jy"])
 
 
 @pytest.mark.filterwarnings("ignore")

@@ -19,6 +19,8 @@ def reading(name: object, kind: str) -> Iterator[None]:
         yield
     except VisinferError as error:
         raise VisinferError(f"{name}: {error}") from error
-    except Exception as error:
-        cause = " ".join(str(error).split())[:200] or type(error).__name__
+    except OSError as error:
+        cause = error.strerror or " ".join(str(error).split())[:200]
         raise VisinferError(f"{name}: cannot be read as {kind} ({cause})") from error
+    except Exception as error:
+        raise VisinferError(f"{name}: is damaged, or is not {kind}") from error

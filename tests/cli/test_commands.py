@@ -13,14 +13,14 @@ from tests.support import cli, command
 from visinfer.reports.page import csv_file
 
 
-def test_infer_prints_one_json_document_and_loads_neither_ray_nor_tensorflow(swept, mock_file):
+def test_infer_prints_one_json_document_and_loads_no_ray_tensorflow_or_ehtim(swept, mock_file):
     done = cli("infer", "tiny/1", mock_file, "--json", env={"PYTHONPROFILEIMPORTTIME": "1"})
     (found,) = json.loads(done.stdout)["observations"]
     assert (found["file"], found["verdict"]) == (str(mock_file), "consistent with the library")
     assert found["parameters"]["r_high"]["lower"] <= found["parameters"]["r_high"]["median"]
     lines = done.stderr.splitlines()
     assert all(line.startswith("import time:") for line in lines)
-    assert not {"ray", "tensorflow"} & {line.rpartition("|")[2].strip() for line in lines}
+    assert not {"ray", "tensorflow", "ehtim"} & {line.rpartition("|")[2].strip() for line in lines}
 
 
 def test_inspect_tells_the_kinds_apart(swept, library, mock_file, dataset):
@@ -41,6 +41,12 @@ def test_bad_input_gets_one_line_and_a_failing_exit(swept, tmp_path, arguments, 
     done = cli(*arguments, cwd=tmp_path)
     assert (done.returncode, done.stdout, len(done.stderr.splitlines())) == (1, "", 1)
     assert cause in done.stderr
+
+
+def test_an_ascii_terminal_gets_every_result(swept, mock_file):
+    for arguments in (["infer", "tiny/1", mock_file, "--no-report"], ["evaluate", "tiny/1", "--no-baselines"]):
+        done = cli(*arguments, env={"PYTHONIOENCODING": "ascii"})
+        assert (done.returncode, done.stdout.isascii(), "\\" in done.stdout) == (0, True, True), done.stderr
 
 
 def test_a_repeated_option_is_refused():

@@ -14,7 +14,7 @@ def values(content):
 @given(
     separator=st.sampled_from(",;\t|"),
     newline=st.sampled_from(["\n", "\r\n", "\r"]),
-    encoding=st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "cp1252"]),
+    encoding=st.sampled_from(["utf-8", "utf-8-sig"]),
     title=st.sampled_from([[], ["Our runs, May"], ["sep=;"], ["# note", ""]]),
     case=st.sampled_from([str.lower, str.upper, str.title]),
     comma=st.booleans(),
@@ -22,9 +22,15 @@ def values(content):
 )
 def test_a_table_reads_the_same_however_it_was_saved(separator, newline, encoding, title, case, comma, blank):
     mark = "," if comma and separator != "," else "."
-    rows = [[case("path"), case("spin")], ["é 1.h5", f"-0{mark}5"], *[["", ""]] * blank, ["b.h5", f"9{mark}4e-1"]]
+    rows = [[case("path"), case("spin")], ["β1 é.h5", f"-0{mark}5"], *[["", ""]] * blank, ["b.h5", f"9{mark}4e-1"]]
     text = newline.join([*title, *map(separator.join, rows), ""])
-    assert values(text.encode(encoding)) == [("é 1.h5", -0.5), ("b.h5", 0.94)]
+    assert values(text.encode(encoding)) == [("β1 é.h5", -0.5), ("b.h5", 0.94)]
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "cp1252"])
+def test_other_encodings_are_not_guessed(encoding):
+    with pytest.raises(VisinferError, match="save it as UTF-8"):
+        values("path,spin\né.h5,1".encode(encoding))
 
 
 @pytest.mark.parametrize(

@@ -18,9 +18,8 @@ from visinfer.models.polarisation import Feeds, corrupt_polarisation, measure
 from visinfer.models.tracks import Instrument, stack_tracks
 from visinfer.models.visibilities import Complex, Visibilities
 from visinfer.training.problem import Problem
-from visinfer.vlbi.ehtim_bridge import quiet_ehtim
+from visinfer.vlbi.ehtim_bridge import quiet_ehtim, to_obsdata
 from visinfer.vlbi.observation import Observation
-from visinfer.vlbi.uvfits import to_obsdata
 
 
 def random_complex(rng, *shape):

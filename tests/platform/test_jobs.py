@@ -118,6 +118,11 @@ def test_a_set_up_that_would_lose_results_is_refused(site):
         assert job.returncode
 
 
+def test_a_relative_input_is_explained(site):
+    job = site.submit("sweep", "fixed", "--data", "m87-data", "--name", "x")
+    assert "m87-data: no such dataset. A job uploads only the code" in output_of(job, fails=True)
+
+
 def test_an_impossible_request_fails_at_once_on_a_static_cluster(site, data):
     job = site.submit("sweep", "fixed", "--data", data, "--name", "x", "--gpus-per-trial", 4)
     assert "no node can give a trial 4 A100 GPUs" in output_of(job, fails=True)

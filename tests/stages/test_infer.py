@@ -88,9 +88,11 @@ def test_each_file_finds_its_coverage_also_with_flagged_rows(model, library, moc
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        (lambda c: replace(c, ra_hours=12.9, source="3C279"), "observes '3C279', not M87"),
+        (lambda c: replace(c, ra_hours=12.9, source="3C279"), "observes '3C279', 5.66° from M87"),
         (lambda c: replace(c, frequency_hz=345e9), "is at 345.00 GHz"),
-        (lambda c: replace(c, scan_times_h=c.scan_times_h + 0.14), "rows lie on a coverage"),
+        (lambda c: replace(c, scan_times_h=c.scan_times_h + 0.165), r"in scans at \d\d:\d\d, .* UTC"),
+        (lambda c: replace(c, stations=("NEW", *c.stations[1:]), positions_m=c.positions_m * 1.01), "station NEW"),
+        (lambda c: replace(c, positions_m=c.positions_m * 1.01), "station AA, which is 64 km from the model's"),
         (lambda c: replace(c, sigma_jy=10 * c.sigma_jy), "10.0 times"),
     ],
 )
@@ -98,6 +100,27 @@ def test_other_data_are_refused_with_the_command_that_fixes_it(model, mock_file,
     observation = read_observation(mock_file)
     with pytest.raises(visinfer.VisinferError, match=f"{cause}.*visinfer observe"):
         visinfer.infer(model, replace(observation, coverage=change(observation.coverage)))
+
+
+def test_too_little_of_a_track_is_refused_by_what_it_lacks(model, mock_file):
+    observation = read_observation(mock_file)
+    rows = (observation.coverage.scan < 9) & (np.char.find(observation.coverage.baselines, "LM") < 0)
+    with pytest.raises(visinfer.VisinferError, match=r"lacks the station\(s\) JC, LM, SM and 17 of the 26 scans"):
+        visinfer.infer(model, keep(observation, rows))
+
+
+def test_every_row_is_accounted_for_in_the_result_and_the_report(model, mock_file, tmp_path):
+    with fits.open(mock_file) as hdus:
+        hdus[0].data.data[:3, ..., 0] = np.nan
+        hdus[0].data.data[40, ..., 2] /= 100
+        hdus.writeto(tmp_path / "a.uvfits")
+    result = visinfer.infer(model, tmp_path / "a.uvfits", out=tmp_path)
+    (found,), (described,) = result.observations, visinfer.inspect(tmp_path / "a.uvfits")
+    (counts,) = found.rows
+    assert counts.read - 3 - counts.merged - sum(counts.unused.values()) == found.rows_used
+    assert (counts.read, counts.flagged) == (described["rows_read"], described["rows_flagged"])
+    for words in ("3 with a missing value", "1 over 3 times as noisy as in training", "under 0.1 Gλ"):
+        assert words in Path(result.report).read_text()
 
 
 def noisier(observation, rows):

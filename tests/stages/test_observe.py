@@ -1,6 +1,7 @@
 from pathlib import Path
 
 import pytest
+import ray
 
 import visinfer
 from tests.support import build
@@ -22,3 +23,14 @@ def test_many_workers_write_the_same_bytes_as_one(cluster, library, tmp_path):
 def test_polarisation_needs_a_polarised_observation(library, mock_file, tmp_path):
     with pytest.raises(visinfer.VisinferError, match="holds Stokes I only"):
         visinfer.observe(library, mock_file, tmp_path / "out", stokes="IQU")
+
+
+def test_it_gives_up_when_other_work_holds_the_cpus(cluster, library, tmp_path, monkeypatch):
+    monkeypatch.setattr("visinfer.cluster.waiting._START_S", 3)
+    other = ray.remote(num_cpus=ray.cluster_resources()["CPU"])(type("Other", (), {})).remote()
+    try:
+        ray.get(other.__ray_ready__.remote())
+        with pytest.raises(visinfer.VisinferError, match=r"gave up after 0\.05 minutes .* which other work holds"):
+            visinfer.observe(library, "eht-2017", tmp_path / "out", wait_minutes=0.01)
+    finally:
+        ray.kill(other)

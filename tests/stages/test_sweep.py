@@ -35,7 +35,7 @@ def test_the_winner_is_registered_for_every_coverage_without_pickle(swept, home)
     assert swept.registered[0].aliases == ["champion", "best-mlp"]
     assert swept.registered[0].scores["score"] == pytest.approx(swept.leaderboard[0]["score"], abs=1e-4)
     assert visinfer.inspect("tiny/1")[0]["coverages"] == ["eht-2017", "high"]
-    assert not list((home / "artifacts").rglob("*.pkl"))
+    assert not [file for pattern in ("*.pkl", "pyproject.toml") for file in (home / "artifacts").rglob(pattern)]
 
 
 def test_a_later_version_takes_the_alias_only_with_a_better_comparable_score(swept):

@@ -9,13 +9,12 @@ from tests.support import APRIL_6, SHARED, needs_shared, write_yaml
 from visinfer.errors import VisinferError
 from visinfer.io.location import Location
 from visinfer.vlbi.averaging import average_scans
-from visinfer.vlbi.ehtim_bridge import quiet_ehtim
+from visinfer.vlbi.ehtim_bridge import quiet_ehtim, to_obsdata
 from visinfer.vlbi.groups import baseline_groups
-from visinfer.vlbi.matching import match_rows
 from visinfer.vlbi.reading import read_coverage, read_observation
 from visinfer.vlbi.sources import load_source, require_target
 from visinfer.vlbi.stations import BY_CODE
-from visinfer.vlbi.uvfits import read_uvfits, to_obsdata
+from visinfer.vlbi.uvfits import read_uvfits
 
 COUNTS = {
     "m87-2017/*095_lo*.uvfits": (18, 168),
@@ -90,9 +89,11 @@ def test_bands_with_their_own_station_phases_do_not_cancel(mock_file):
     raw, once = read_uvfits(Location.of(mock_file))[0], read_observation(mock_file)
     phase = np.random.default_rng(0).uniform(0, 7, len(raw.stations))
     turned = raw.visibilities * np.exp(1j * (phase[raw.station1] - phase[raw.station2]))
-    both = average_scans(twice(raw, frequency_hz=raw.frequency_hz + 2e9, visibilities=turned), "")
+    both = average_scans(
+        twice(raw, frequency_hz=raw.frequency_hz * 1.01, u=raw.u * 1.01, v=raw.v * 1.01, visibilities=turned), ""
+    )
     np.testing.assert_allclose(both.visibilities, once.visibilities, atol=1e-6)
-    assert both.coverage.frequency_hz == pytest.approx(once.coverage.frequency_hz + 1e9)
+    assert both.coverage.frequency_hz == pytest.approx(once.coverage.frequency_hz * 1.005)
 
 
 def rename_stations(hdus):
@@ -163,14 +164,6 @@ def test_field_rotation_equals_ehtims(track):
     np.testing.assert_allclose(track.field_rotation_rad()[:, station], parallactic - elevation + np.pi / 4, atol=2e-3)
 
 
-def test_a_split_scan_gives_its_place_to_one_half_only(track):
-    late = (track.scan == 3) & (np.arange(len(track)) % 3 == 0)
-    scan = track.scan + (track.scan > 3) + late
-    split = replace(track, scan=scan, scan_times_h=np.insert(track.scan_times_h, 4, track.scan_times_h[3] + 0.03))
-    match = match_rows(split, track)
-    assert match.trained.tolist() == np.where(late, -1, np.arange(len(track))).tolist()
-
-
 def test_source_settings_change_only_what_they_name(tmp_path):
     changed = load_source(
         write_yaml(tmp_path / "source.yaml", jet_angle_deg=270, stations={"SMT": {"gain_per_scan": 0.4}})
@@ -179,18 +172,3 @@ def test_source_settings_change_only_what_they_name(tmp_path):
     assert (changed.errors_of("AZ").gain_per_scan, changed.errors_of("LM").gain_per_scan) == (0.4, 0.3)
     with pytest.raises(VisinferError, match="also needs name, jet_angle_deg"):
         load_source(write_yaml(tmp_path / "other.yaml", ra_hours=3))
-
-
-def test_a_table_ignores_repeats_and_refuses_wrong_units(tmp_path):
-    def read(u=4e9, phase=170, copies=1):
-        title = (
-            "#SRC:M87,DATE(MJD):57849,FREQ:227GHz\n#time(UTC),T1,T2,U(lambda),V(lambda),Iamp(Jy),Iphase(d),Isigma(Jy)\n"
-        )
-        rows = "".join(f"{1 + n / 1000},AA,PV,{u},{u},0.1,{phase},0.1\n" for n in range(100))
-        (tmp_path / "table.csv").write_text(title + rows * copies)
-        return read_observation(tmp_path / "table.csv")
-
-    assert read(copies=2).coverage.sigma_jy == pytest.approx([0.01])
-    for change, cause in (({"u": 4}, "wavelengths apart"), ({"phase": 2.9}, "radians")):
-        with pytest.raises(VisinferError, match=cause):
-            read(**change)

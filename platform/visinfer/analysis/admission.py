@@ -1,6 +1,7 @@
 """Whether a model can take an observation, and the observation as that model's input."""
 
 import shlex
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -12,8 +13,10 @@ from visinfer.models.visibilities import Complex, Visibilities
 from visinfer.tables.recipe import SAME_BAND
 from visinfer.vlbi.closure import triangles
 from visinfer.vlbi.coverage import Coverage
-from visinfer.vlbi.matching import RowMatch, match_rows
+from visinfer.vlbi.groups import station_groups
+from visinfer.vlbi.matching import Placed, RowMatch, match_rows
 from visinfer.vlbi.observation import Observation
+from visinfer.vlbi.rows import RowCounts, too_short
 from visinfer.vlbi.sources import require_target
 
 # The 2017 bands are 0.9% apart, and the four of 2018 span 7%.
@@ -29,6 +32,7 @@ class Admitted(NamedTuple):
 
     coverage: Coverage
     visibilities: Visibilities
+    counts: RowCounts
 
 
 def admit(model: Model, observation: Observation, *, allow_uncalibrated: bool) -> Admitted:
@@ -59,15 +63,29 @@ def admit(model: Model, observation: Observation, *, allow_uncalibrated: bool) -
         raise _refusal(model, label, cause, None if near else "LIBRARY_AT_THAT_FREQUENCY")
     if model.family.any_coverage:
         _require_familiar(model, observation)
-        coverage, match = observed, RowMatch(np.arange(len(observed)), np.arange(len(observed)))
+        sigma_jy = np.array([observed.sigma_jy, observed.sigma_cross_jy])
+        coverage, placed, unused = observed, Placed(observation.visibilities, sigma_jy, {}), {}
     else:
-        coverage, match = _best_match(model, observation, candidates)
+        match = _best_match(model, observation, candidates)
+        coverage, placed = match.trained, match.place(observation)
+        unused = match.reasons() | placed.untied
 
-    values, present = np.zeros((1, planes, len(coverage)), complex), np.zeros((1, planes, len(coverage)), np.float32)
-    values[..., match.trained] = observation.visibilities[:planes, match.observed]
-    present[0, 0, match.trained] = 1
-    present[0, 1:, match.trained] = (observed.polarised[match.observed] & coverage.polarised[match.trained])[:, None]
-    return Admitted(coverage, Visibilities(Complex.of(values), present * model.instrument.usable(coverage)))
+    measured, usable = placed.sigma_jy[0] > 0, model.instrument.usable(coverage)
+    merged = len(observed) - sum(unused.values()) - int(measured.sum())
+    kept = measured & ~_too_noisy(model, observation, coverage, placed.sigma_jy)
+    if kept.sum() < _MIN_KEPT * len(coverage):
+        raise _refusal(model, label, _too_few(coverage, kept))
+    short = coverage.length_glambda < model.source.min_baseline_glambda
+    left_out = {
+        f"over {_MAX_NOISE_RATIO:g} times as noisy as in training": measured & ~kept,
+        too_short(model.source.min_baseline_glambda): kept & ~usable & short,
+        "on baselines that the model was trained without": kept & ~usable & ~short,
+    }
+    unused |= {reason: int(rows.sum()) for reason, rows in left_out.items() if rows.any()}
+    polarised = (placed.sigma_jy[1] > 0) & coverage.polarised
+    present = np.array([[kept, *[kept & polarised] * (planes - 1)]], np.float32) * usable
+    counts = replace(observation.counts, merged=observation.counts.merged + merged, unused=unused)
+    return Admitted(coverage, Visibilities(Complex.of(placed.visibilities[None, :planes] * kept), present), counts)
 
 
 def _refusal(model: Model, label: str, cause: str, library: str | None = None) -> VisinferError:
@@ -80,40 +98,42 @@ def _refusal(model: Model, label: str, cause: str, library: str | None = None) -
     )
 
 
-def _best_match(model: Model, observation: Observation, candidates: list[Coverage]) -> tuple[Coverage, RowMatch]:
+def _best_match(model: Model, observation: Observation, candidates: list[Coverage]) -> RowMatch:
     observed = observation.coverage
 
-    def fit(pair: tuple[Coverage, RowMatch]) -> tuple[bool, float, float]:
-        trained, match = pair
-        known, kept = len(match.observed) / len(observed), (match.trained >= 0).sum() / len(trained)
-        return known >= _MIN_KNOWN, known * kept, -abs(trained.frequency_hz - observed.frequency_hz)
+    def fit(match: RowMatch) -> tuple[bool, float, float]:
+        placed = match.row[match.row >= 0]
+        known, kept = len(placed) / len(observed), np.count_nonzero(np.bincount(placed)) / len(match.trained)
+        return known >= _MIN_KNOWN, round(known * kept, 6), -abs(match.trained.frequency_hz - observed.frequency_hz)
 
-    trained, match = max(((each, match_rows(observed, each)) for each in candidates), key=fit)
-    if len(match.observed) < _MIN_KNOWN * len(observed):
-        cause = (
-            f"only {len(match.observed)} of its {len(observed)} rows lie on a coverage that the model was trained for"
-        )
-        raise _refusal(model, observation.label, cause)
-    match = RowMatch(*(rows[match.trained >= 0] for rows in match))
-    match = _without_noisy_rows(model, observation, trained, match)
-    if len(match.trained) < _MIN_KEPT * len(trained):
-        cause = f"has only {len(match.trained)} of the {len(trained)} rows of the trained coverage {trained.name}"
-        raise _refusal(model, observation.label, cause)
-    return trained, match
+    match = max((match_rows(observed, each) for each in candidates), key=fit)
+    if (lacking := int((match.row < 0).sum())) > (1 - _MIN_KNOWN) * len(observed):
+        reasons = "; ".join(f"{count} {reason}" for reason, count in match.reasons().items())
+        cause = f"{lacking} of its {len(observed)} rows are not on the nearest trained coverage, {match.trained.name}"
+        raise _refusal(model, observation.label, f"{cause} ({reasons})")
+    return match
 
 
-def _without_noisy_rows(model: Model, observation: Observation, trained: Coverage, match: RowMatch) -> RowMatch:
+def _too_few(trained: Coverage, kept: np.ndarray) -> str:
+    stations = [name for name, rows in station_groups(trained).items() if not kept[rows].any()]
+    scans = len(trained.scan_times_h)
+    lacks = [f"the station(s) {', '.join(stations)}"] * bool(stations)
+    lacks += [f"{absent} of the {scans} scans"] if (absent := scans - len(set(trained.scan[kept].tolist()))) else []
+    cause = f"has only {kept.sum()} of the {len(trained)} rows of the trained coverage {trained.name}"
+    return f"{cause}: it lacks {' and '.join(lacks)}" if lacks else cause
+
+
+def _too_noisy(model: Model, observation: Observation, trained: Coverage, sigma_jy: np.ndarray) -> np.ndarray:
     """The model weighs each row by the noise that it was trained with. A far noisier one counts as flagged."""
-    observed = observation.coverage
-    ratio = observed.sigma_jy[match.observed] / trained.sigma_jy[match.trained]
+    ratio = sigma_jy[0] / trained.sigma_jy
     if len(model.protocol.stokes) > 1:
-        cross = trained.sigma_cross_jy[match.trained]
-        ratio = np.maximum(ratio, observed.sigma_cross_jy[match.observed] / np.where(cross, cross, np.inf))
-    _require_noise(model, observation, np.median(ratio))
-    for number, station in enumerate(trained.stations):
-        if (own := (trained.station1[match.trained] == number) | (trained.station2[match.trained] == number)).any():
-            _require_noise(model, observation, np.median(ratio[own]), f" at {station}")
-    return RowMatch(*(rows[ratio <= _MAX_NOISE_RATIO] for rows in match))
+        ratio = np.maximum(ratio, sigma_jy[1] / np.where(trained.polarised, trained.sigma_cross_jy, np.inf))
+    if (noisy := ratio > _MAX_NOISE_RATIO).any():
+        _require_noise(model, observation, np.median(ratio[ratio > 0]))
+        for station, rows in station_groups(trained).items():
+            if (noisy & rows).any():
+                _require_noise(model, observation, np.median(ratio[rows & (ratio > 0)]), f" at {station}")
+    return noisy
 
 
 def _require_noise(model: Model, observation: Observation, ratio: float, where: str = "") -> None:
@@ -127,9 +147,13 @@ def _require_familiar(model: Model, observation: Observation) -> None:
     observed, usable = observation.coverage, model.instrument.usable(observation.coverage)
     baselines, fewest_triangles, most_noise_jy = model.envelope
     uv = np.column_stack([observed.u, observed.v])[usable] / 1e9
-    known = int((cdist(uv, baselines).min(axis=1) <= _NEAR_GLAMBDA).sum())
-    if known < _MIN_KNOWN * len(uv):
-        cause = f"only {known} of its {len(uv)} baselines lie near one that the model was trained on"
+    known = cdist(uv, baselines).min(axis=1) <= _NEAR_GLAMBDA
+    if known.sum() < _MIN_KNOWN * len(uv):
+        strange = {name: np.count_nonzero(rows[usable] & ~known) for name, rows in station_groups(observed).items()}
+        cause = (
+            f"only {known.sum()} of its {len(uv)} baselines lie near one that the model was trained on; "
+            f"{max(strange.values())} of the others are to the station {max(strange, key=strange.__getitem__)}"
+        )
         raise _refusal(model, observation.label, cause)
     if (count := triangles(observed, usable).shape[1]) < _MIN_KEPT * fewest_triangles:
         cause = f"has {count} closure triangles, and the sparsest training track had {fewest_triangles}"

@@ -55,7 +55,7 @@ class HeldOut:
         study = Study(dataset, protocol, model.targets, name, stored_folds=model.folds if own_frames else None)
         trained = dataset.recipe.coverage(name)
         if not model.family.any_coverage:
-            same = [each for each in model.coverages.values() if each.fingerprint == trained.fingerprint]
+            same = [each for each in model.coverages.values() if each.is_like(trained)]
             if not same:
                 raise VisinferError(
                     f"the model was not trained for {name}; observe the library on {', '.join(model.coverages)}"

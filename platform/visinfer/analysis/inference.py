@@ -18,6 +18,7 @@ from visinfer.analysis.verdict import WITHHOLD_BELOW
 from visinfer.errors import VisinferError
 from visinfer.vlbi.groups import station_groups
 from visinfer.vlbi.observation import Observation
+from visinfer.vlbi.rows import RowCounts
 
 CONSISTENT, OUTSIDE, UNTESTED = "consistent with the library", "outside the library", "not tested"
 # Tracks repeat by whole days, so an epoch can miss its place by half a day.
@@ -28,7 +29,7 @@ _EPOCH_TOLERANCE_H = 13.0
 class Estimate:
     """For one observation, or one series of epochs. `parameters` is None where the estimate is withheld.
 
-    `quantiles` are in model units, and not yet bounded.
+    `rows` says what became of each input's. `quantiles` are in model units, and not yet bounded.
     """
 
     file: str
@@ -38,6 +39,7 @@ class Estimate:
     parameters: dict[str, Parameter] | None
     coverage: str
     rows_used: int
+    rows: list[RowCounts]
     mock: bool
     inputs: list[dict[str, str]]
     quantiles: np.ndarray = field(repr=False, metadata={"json": False})
@@ -106,6 +108,7 @@ def _estimate_together(model: Model, observations: list[Observation], admitted: 
                 parameters=None if verdict == OUTSIDE else parameters,
                 coverage=coverage.name,
                 rows_used=int(visibilities.present[:, 0].sum()),
+                rows=[admitted[n].counts for n in own],
                 mock=any(observations[n].mock_noise for n in own),
                 inputs=[{"file": observations[n].label, "sha256": observations[n].sha256} for n in own],
                 quantiles=posterior,

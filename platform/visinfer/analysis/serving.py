@@ -20,7 +20,7 @@ class Served:
     def predict(self, files: Sequence[str]) -> pd.DataFrame:
         """One row for each estimate."""
         rows = []
-        for found in estimate(self._model, [read_observation(file) for file in files]):
+        for found in estimate(self._model, [read_observation(file, self._model.source) for file in files]):
             row: dict[str, Any] = {"file": found.file, "verdict": found.verdict, "p_value": found.p_value}
             for target in self._model.targets:
                 parameter = found.parameters and found.parameters[target.name]

@@ -2,10 +2,12 @@
 
 import errno
 import os
+import re
 import sys
 from collections.abc import Iterator
 
 from visinfer.errors import VisinferError
+from visinfer.runtime.environment import in_ray_job
 
 # How the system, a quota and SQLite each say it. Libraries pass on the words, and seldom the number.
 _FULL = (os.strerror(errno.ENOSPC), os.strerror(errno.EDQUOT), "database or disk is full")
@@ -18,6 +20,12 @@ def explain(error: BaseException) -> str | None:
         place = next((each.filename for each in full if isinstance(each, OSError) and each.filename), None)
         where = f" at {place}" if place else " that holds VISINFER_HOME, VISINFER_STORAGE, --out or /tmp"
         return f"no space is left on the disk{where}. Finished work is kept; free some space, and go on"
+    if (
+        isinstance(error, VisinferError)
+        and in_ray_job()
+        and re.search(r"^(?!/|\w+://).*: no such (file|dataset)", str(error))
+    ):
+        return f"{error}. A job uploads only the code, so give data by URI or by an absolute path that is shared"
     if isinstance(error, VisinferError | OSError):
         return str(error)
     for module, kind in (("sqlalchemy.exc", "DBAPIError"), ("sqlite3", "OperationalError")):

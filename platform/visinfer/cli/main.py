@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import io
 import os
 import signal
 import sys
@@ -30,6 +31,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
     # Much of a short command's time goes to collecting garbage while libraries are imported, and at exit.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # as standard error does, on a terminal that lacks a sign
     if not sys.warnoptions:
         warnings.simplefilter("ignore")
     try:

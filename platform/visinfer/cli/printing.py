@@ -169,6 +169,12 @@ def infer(result: Any) -> None:
     )
     _lines(
         f"Medians and 90% intervals, from {result.model}.",
+        *(
+            f"Rows of {given['file'].rpartition('/')[2]}: {counts}."
+            for each in result.observations
+            for given, counts in zip(each.inputs, each.rows, strict=True)
+            if counts.flagged or len(counts.unused) > 1 or len(result.observations) == 1
+        ),
         *result.notes,
         result.limits,
         result.report and f"Report: {result.report}",

@@ -127,7 +127,7 @@ def _judge(name: str, slot: Slot, found: _Findings, reference: Any) -> Iterator[
     shown = ", ".join(f"{key} {found.versions[key]}" for key in ("visinfer", "python", "ray", "keras", "mlflow"))
     yield Check.of(name, "versions", "; ".join(other), shown)
     if slot.shared:
-        yield Check.of(name, "storage", found.faults.get("storage"), f"{found.host} reads and writes it")
+        yield Check.of(name, "storage", found.faults.get("storage"), f"the host {found.host} reads and writes it")
     if "device" in found.faults or found.step:
         used = f"{found.backend} trains on the {found.step['device']}" if found.step else ""
         yield Check.of(name, "GPU" if slot.gpus else "backend", found.faults.get("device"), used)

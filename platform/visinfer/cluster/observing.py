@@ -8,11 +8,11 @@ import ray
 
 from visinfer.cluster import internals
 from visinfer.cluster.launcher import Launcher
-from visinfer.cluster.nodes import alive_nodes, survey
+from visinfer.cluster.nodes import survey
 from visinfer.cluster.numbered import map_numbers, on_driver
 from visinfer.cluster.session import ray_session
 from visinfer.cluster.slots import Slot
-from visinfer.cluster.visibility import require_visible, shared
+from visinfer.cluster.visibility import marked, markers, require_visible, shared
 from visinfer.cluster.waiting import POLL_S, Wait
 from visinfer.io.location import Location
 from visinfer.runtime.interruption import exiting
@@ -33,16 +33,17 @@ def observe_blocks(blocks: list[Block], recipe: Recipe, out: Location, request: 
 
         def observe(number: int) -> dict[str, list[int]]:
             require_visible(paths)
-            return {"files": [ray.get(references[number]).observe(ray.get(shared_recipe), out)]}
+            with marked(out / STAGING):  # Ray Data does not tell a task that runs from one that waits
+                return {"files": [ray.get(references[number]).observe(ray.get(shared_recipe), out)]}
 
         counts, waiting = map_numbers(observe, len(blocks), slot), Wait(slot)
+        earlier = markers(out / STAGING)
         reader, summons = ThreadPoolExecutor(1), _summon(slot)
         with progress("Observing files", sum(len(block.entries) for block in blocks)) as advance:
             reading = reader.submit(lambda: [advance(row["files"]) for row in counts.iter_rows()])
             try:
                 while not wait([reading], POLL_S).done:
-                    has_node = slot.node_id or any(node.room(slot.bundle) for node in alive_nodes().values())
-                    waiting.check(slot.count if has_node else 0, slot.count)
+                    waiting.check(slot.count if markers(out / STAGING) - earlier else 0, slot.count)
                 reading.result()
             finally:
                 reader.shutdown(wait=False)

@@ -67,8 +67,8 @@ def plan_slot(nodes: Nodes, request: Request, pieces: int) -> Slot:
     bundle: Resources = {}
     if gpus:
         pieces = min(pieces, int(request.max_gpus / gpus + 1e-9))
-        preferred = any(_PREFERRED in accelerators(kind.resources) for kind in every)
-        accelerator = request.accelerator or (_PREFERRED if preferred else None)
+        known = {name.upper(): name for kind in every for name in accelerators(kind.resources)}
+        accelerator = known.get((request.accelerator or _PREFERRED).upper(), request.accelerator)
         bundle = {"GPU": gpus} | ({ACCELERATOR + accelerator: SHARE} if accelerator else {})
     elif nodes.autoscales:
         nodes = _without_rented_gpus(nodes)

@@ -41,6 +41,10 @@ def marked(folder: Location) -> Iterator[Location]:
         marker.delete()
 
 
+def markers(folder: Location) -> set[str]:
+    return {name for name in folder.listing() if name.startswith(_MARKER)}
+
+
 @contextmanager
 def shared(folder: Location, *inputs: Location) -> Iterator[tuple[Location, ...]]:
     """Yields the paths that a worker must see, for `folder` and the `inputs`.

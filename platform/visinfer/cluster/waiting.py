@@ -52,8 +52,9 @@ class Wait:
             return
         need = describe(slot.bundle)
         need = f"{need}, which other work holds" if is_up else f"a node with {need}"
-        limit = counted(slot.request.wait_minutes, "minute")
-        if waited > 60 * slot.request.wait_minutes:
+        minutes = max(slot.request.wait_minutes, is_up * _START_S / 60)
+        limit = counted(minutes, "minute")
+        if waited > 60 * minutes:
             reason = f" The autoscaler says: {self._news.latest}" if self._news and self._news.latest else ""
             raise VisinferError(f"gave up after {limit} of waiting for {need}; finished work is kept.{reason}")
         if now > self._said_waiting + _REPEAT_S:

@@ -8,34 +8,42 @@ from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
-
-from charset_normalizer import from_bytes
+from typing import NamedTuple
 
 from visinfer.errors import VisinferError
 
 _SEPARATORS = (",", ";", "\t", "|", " ")
-_TITLE_LINES = 50
+_TITLE_LINES, _TITLE_CHARACTERS = 50, 100_000
 _COMMA_DECIMAL = re.compile(r"[-+]?\d*,\d+([eE][-+]?\d+)?")
 _POINT_DECIMAL = re.compile(r"[-+]?\d*\.\d+([eE][-+]?\d+)?")
 _MAYBE_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}[,.]\d{3}")
 
 
 def decode(content: bytes) -> str:
-    match = from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=0.5).best()
-    if match is None:
-        raise VisinferError("is not a text file")
-    return str(match).removeprefix("\ufeff")
+    """With every kind of line ending as a newline."""
+    try:
+        return io.TextIOWrapper(io.BytesIO(content), "utf-8-sig").read()
+    except UnicodeDecodeError:
+        raise VisinferError('is not UTF-8 text; save it as UTF-8, which a spreadsheet calls "CSV UTF-8"') from None
 
 
 def snake_case(name: str) -> str:
     return re.sub(r"[\s-]+", "_", name.strip().lower())
 
 
-@dataclass
-class Table:
-    """`title` is the text above the header, and `rows` maps line numbers to cells by column name."""
+class Header(NamedTuple):
+    """`title` is the text above it. A column that has no name is ""."""
 
     title: str
+    line: int
+    separator: str
+    columns: list[str]
+
+
+@dataclass
+class Table:
+    """`rows` maps line numbers to cells by column name."""
+
     columns: list[str]
     rows: dict[int, dict[str, str]]
 
@@ -70,15 +78,29 @@ class Table:
 def read_table(
     content: bytes, required: Collection[str], *, rename: Callable[[str], str] = snake_case, max_rows: int
 ) -> Table:
-    """Read from the first line that names every `required` column, with the separator that it uses."""
     text = decode(content)
+    header = find_header(text, required, rename)
+    require_few_rows(text, max_rows)
+    return Table([name for name in header.columns if name], _rows(text, header))
+
+
+def find_header(text: str, required: Collection[str], rename: Callable[[str], str]) -> Header:
+    """The first line that names every `required` column, with the separator that it uses."""
+    start = text[:_TITLE_CHARACTERS]
     for separator in _SEPARATORS:
-        for line, cells in islice(_records(text, separator), _TITLE_LINES):
+        for line, cells in islice(_records(start, separator), _TITLE_LINES):
             columns = [rename(cell.lstrip("#")) for cell in cells if cell != "#" or separator != " "]
             if set(required) <= set(columns):
-                title = "\n".join(text.splitlines()[: line - 1])
-                return Table(title, [name for name in columns if name], _rows(text, separator, line, columns, max_rows))
+                if repeated := {name for name in columns if name and columns.count(name) > 1}:
+                    raise VisinferError(f"line {line}: the column {min(repeated)!r} appears twice")
+                width = max(index for index, name in enumerate(columns) if name) + 1
+                return Header("\n".join(start.split("\n")[: line - 1]), line, separator, columns[:width])
     raise VisinferError(f"has no header line with the column(s) {', '.join(required)}")
+
+
+def require_few_rows(text: str, max_rows: int) -> None:
+    if text.count("\n") > max_rows + _TITLE_LINES:
+        raise VisinferError(f"has over {max_rows:,} rows, the limit")
 
 
 def _records(text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
@@ -89,15 +111,10 @@ def _records(text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
             yield reader.line_num, cells
 
 
-def _rows(text: str, separator: str, header: int, columns: list[str], max_rows: int) -> dict[int, dict[str, str]]:
-    if repeated := {name for name in columns if name and columns.count(name) > 1}:
-        raise VisinferError(f"line {header}: the column {min(repeated)!r} appears twice")
-    if text.count("\n") > max_rows + _TITLE_LINES:
-        raise VisinferError(f"has over {max_rows:,} rows, the limit")
-    width = max(index for index, name in enumerate(columns) if name) + 1
-    rows = {}
-    for line, cells in _records(text, separator):
-        if line <= header or cells[0].startswith("#"):
+def _rows(text: str, header: Header) -> dict[int, dict[str, str]]:
+    columns, width, rows = header.columns, len(header.columns), {}
+    for line, cells in _records(text, header.separator):
+        if line <= header.line or cells[0].startswith("#"):
             continue
         if len(cells) < width or any(cells[width:]):
             raise VisinferError(f"line {line}: has {len(cells)} values, but the header has {width}")

@@ -1,25 +1,37 @@
 """Opening a FITS file, whole."""
 
+import io
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
 from astropy.io import fits
 
 from visinfer.errors import VisinferError
+from visinfer.io.gzipped import open_plain
 from visinfer.io.location import Location
 
 
 @contextmanager
-def open_fits(location: Location, advice: str = "") -> Iterator[Any]:
-    """The file's HDUs with their data unread. astropy only warns of a file that is cut short."""
-    size = location.size()
-    with location.open() as file, warnings.catch_warnings(action="ignore"):
+def open_fits(location: Location, advice: str = "", check: Callable[[Any], None] = lambda _: None) -> Iterator[Any]:
+    """The file's HDUs with their data unread, once its first header has passed `check`.
+
+    astropy only warns of a file that is cut short.
+    """
+    with open_plain(location) as file, warnings.catch_warnings(action="ignore"):
         if file.read(6) != b"SIMPLE":
             raise VisinferError(f"is not a FITS file{advice}")
+        size = file.seek(0, io.SEEK_END)
         file.seek(0)
-        with fits.open(file) as hdus:
-            if size < hdus[-1].fileinfo()["datLoc"] + hdus[-1].size:
-                raise VisinferError(f"the file is truncated, at {size:,} bytes")
+        try:
+            hdus = fits.open(file)
+        except OSError:
+            raise VisinferError("its FITS header is damaged or truncated") from None
+        with hdus:
+            check(hdus[0].header)
+            end = hdus[-1].fileinfo()["datLoc"] + hdus[-1].size
+            file.seek(hdus[-1].fileinfo()["datLoc"] + hdus[-1].fileinfo()["datSpan"])
+            if size < end or file.read(8) == b"XTENSION":
+                raise VisinferError(f"the file is truncated or damaged, at {min(size, end):,} bytes")
             yield hdus

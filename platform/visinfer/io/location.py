@@ -95,6 +95,11 @@ class Location:
         found = self.filesystem.get_file_info(fs.FileSelector(self.path, allow_not_found=True, recursive=True))
         return {info.path[len(self.path) :].lstrip("/"): info for info in found if info.is_file}
 
+    def listing(self) -> dict[str, fs.FileInfo]:
+        """What is directly in this folder, by name."""
+        found = self.filesystem.get_file_info(fs.FileSelector(self.path, allow_not_found=True))
+        return {info.base_name: info for info in found}
+
     def open(self) -> IO[bytes]:
         return Path(self.path).open("rb") if self.is_local else self.filesystem.open_input_file(self.path)
 

@@ -14,6 +14,7 @@ from visinfer.library.labels import Labels
 from visinfer.library.manifest import read_manifest
 from visinfer.library.patterns import labels_in, patterns_for
 from visinfer.library.readers import READERS
+from visinfer.library.readers.blacklight import is_blacklight
 from visinfer.library.readers.objects import InMemory
 from visinfer.library.readers.text import is_text_image
 from visinfer.runtime.provenance import fingerprint
@@ -91,7 +92,7 @@ def find_library(given: LibraryLike, pattern: str | None = None) -> Library:
         info = files.get(name) or file.filesystem.get_file_info(file.path)
         return Entry(name, file, _stamp(info, labels, pattern), labels, pattern)
 
-    limits = (root / _LIMITS_FILE).read(10_000).decode(errors="replace").strip() if _LIMITS_FILE in files else ""
+    limits = (root / _LIMITS_FILE).read(10_000).decode("utf-8-sig", "replace").strip() if _LIMITS_FILE in files else ""
     name = "bundled" if given == "bundled" else str(location)
     return Library(name, [entry(*item) for item in sorted(labelled.items())], limits)
 
@@ -107,7 +108,9 @@ def _fold(name: str) -> str:
 def _is_image(root: Location, name: str) -> bool:
     file = root / name
     hidden = any(part.startswith(".") for part in name.split("/"))
-    return not hidden and file.suffix in READERS and (file.suffix != ".txt" or is_text_image(file))
+    # Users keep other things in these two formats.
+    is_ours = {".txt": is_text_image, ".npz": is_blacklight}.get(file.suffix, lambda _: True)
+    return not hidden and file.suffix in READERS and is_ours(file)
 
 
 def _from_objects(pairs: Iterable[tuple[Any, Mapping[str, float | str]]]) -> list[Entry]:

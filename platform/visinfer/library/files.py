@@ -19,6 +19,8 @@ from visinfer.runtime.provenance import fingerprint
 _BATCH_PIXELS = 8_000_000
 _BATCH_FRAMES = 256
 _FLUX_JY = (1e-6, 1e4)
+# Of the positive flux. Rounding and resampling leave far less than this in Stokes I.
+_MAX_NEGATIVE = 0.2
 
 
 @dataclass
@@ -55,9 +57,15 @@ class LibraryFile:
         with np.errstate(all="ignore"):
             pixels = np.ascontiguousarray(self.images.read(slice(start, stop)), np.float32)
             sums = pixels.sum(axis=(2, 3))
-        for index, frame in enumerate(sums, start):
+            negatives = -np.minimum(pixels[:, 0], 0).sum(axis=(1, 2)) if pixels[:, 0].min() < 0 else 0 * sums[:, 0]
+        for index, (frame, negative) in enumerate(zip(sums, negatives, strict=True), start):
             if not np.isfinite(frame).all():
                 raise VisinferError(f"frame {index} has NaN or infinite pixels")
+            if negative > _MAX_NEGATIVE * (frame[0] + negative):
+                raise VisinferError(
+                    f"frame {index} is not Stokes I: its negative pixels hold {negative:.3g} Jy, and its positive "
+                    f"ones {frame[0] + negative:.3g} Jy"
+                )
             if not _FLUX_JY[0] < frame[0] < _FLUX_JY[1]:
                 raise VisinferError(f"frame {index} has an implausible total flux of {frame[0]:.3g} Jy")
         return pixels

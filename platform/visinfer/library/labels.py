@@ -6,11 +6,14 @@ from visinfer.errors import VisinferError
 
 Labels = dict[str, float | str]
 
-TEXT = ("simulation", "series", "state")
+# What a file's axes hold, where its format leaves that open.
+LAYOUT = {"planes": ("frames", "stokes"), "east": ("left", "right")}
+TEXT = ("simulation", "series", "state", *LAYOUT)
 # Labels that say how a file is stored, or where it stands in time, and not what it shows.
-BOOKKEEPING = ("rotcam_deg", "jet_angle_deg", "pixel_uas", "fov_uas", "dump", "time_m", "time_h", "cadence_h")
+_STORAGE = ("rotcam_deg", "jet_angle_deg", "pixel_uas", "fov_uas", "dump", "time_m", "time_h", "cadence_h")
+BOOKKEEPING = (*_STORAGE, *LAYOUT)
 _SERIES = ("r_high", "r_low", "inclination_deg", "theta_g_uas", "series")
-NUMERIC = ("spin", *_SERIES[:-1], *BOOKKEEPING)
+NUMERIC = ("spin", *_SERIES[:-1], *_STORAGE)
 _RANGES = {"spin": (-1, 1), "r_high": (1e-3, 1e6), "inclination_deg": (0, 180), "theta_g_uas": (1e-2, 1e3)}
 _STATES = {"M": "MAD", "S": "SANE"}
 
@@ -18,6 +21,8 @@ _STATES = {"M": "MAD", "S": "SANE"}
 def clean(name: str, value: float | str) -> float | str:
     if name in TEXT or (isinstance(value, str) and name not in NUMERIC):
         text = str(value).strip()
+        if name in LAYOUT and (text := text.lower()) not in LAYOUT[name]:
+            raise VisinferError(f"{name} must be {' or '.join(LAYOUT[name])}, got {value!r}")
         return _STATES.get(text.upper(), text.upper()) if name == "state" else text
     number = round(float(value), 9) + 0.0
     low, high = _RANGES.get(name, (-math.inf, math.inf))

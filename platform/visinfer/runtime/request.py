@@ -32,7 +32,8 @@ class Request:
         if self.accelerator and not gpus:
             raise VisinferError(f"--accelerator {self.accelerator} names a GPU, but --gpus-per-trial is 0")
         if self.max_gpus < gpus:
-            raise VisinferError(f"--max-gpus must be at least {gpus:g}, the GPUs of one trial; got {self.max_gpus}")
+            asking = "--gpus-per-trial" if self.gpus else "--accelerator"
+            raise VisinferError(f"--max-gpus must be at least {gpus:g}, which {asking} asks for; got {self.max_gpus}")
         if not 0 < self.wait_minutes < math.inf:
             raise VisinferError(f"--wait-minutes must be a positive number, got {self.wait_minutes:g}")
 

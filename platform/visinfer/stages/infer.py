@@ -39,7 +39,7 @@ def infer(
     """With `report` or `out`, also write the report and log it. A sequential model takes its files as epochs."""
     folder = result_folder(out, "infer") if out or (report and storage().is_writable()) else None
     trained, version = load_model(model)
-    read = [read_observation(each) for each in as_list(observations)]
+    read = [read_observation(each, trained.source) for each in as_list(observations)]
     estimates = estimate(trained, read, allow_uncalibrated=allow_uncalibrated)
 
     quantiles, remarks = pool(trained, estimates, read)

@@ -17,7 +17,8 @@ from visinfer.tables.dataset import Dataset
 from visinfer.tables.layout import DESCRIPTION, STAGING, is_part
 from visinfer.vlbi.closure import triangles
 from visinfer.vlbi.coverage import Coverage
-from visinfer.vlbi.reading import TABLE_SUFFIXES, as_list, is_plan, read_coverage
+from visinfer.vlbi.reading import TABLE_SUFFIXES, as_list, is_plan, read_coverage, read_observation
+from visinfer.vlbi.rows import too_short
 from visinfer.vlbi.sources import load_source
 
 
@@ -37,7 +38,7 @@ def inspect(
         if kind == "library":
             details = _library(path, pattern, solution, folder and folder / f"gallery-{number}.png")
         elif kind == "observation":
-            details = _coverage(read_coverage(path, load_source()))
+            details = _observation(path)
         else:
             details = _dataset(Dataset.open(path)) if kind == "dataset" else _model(os.fspath(path))
         descriptions.append(
@@ -82,6 +83,16 @@ def _library(path: Pathlike, pattern: str | None, solution: str | None, picture:
         with styled():
             write_files(picture.parent, {picture.name: render(gallery(found.library, found.frames, solution), "png")})
     return found.summary() | {"gallery": picture and str(picture)}
+
+
+def _observation(path: Any) -> dict[str, Any]:
+    if is_plan(path) or isinstance(path, Coverage):
+        return _coverage(read_coverage(path, load_source()))
+    observation = read_observation(path)
+    counts = observation.counts
+    about_rows = {"rows_read": counts.read, "rows_flagged": counts.flagged, "rows_merged": counts.merged}
+    short = observation.coverage.length_glambda < (limit := load_source().min_baseline_glambda)
+    return _coverage(observation.coverage) | about_rows | {"rows_unused": {too_short(limit): int(short.sum())}}
 
 
 def _coverage(coverage: Coverage) -> dict[str, Any]:

@@ -19,12 +19,13 @@ from visinfer.models.tracks import Instrument
 from visinfer.models.visibilities import Complex
 from visinfer.runtime.provenance import seed_of, stamp
 from visinfer.stages.observe_recipe import make_recipe
+from visinfer.vlbi.ehtim_bridge import write_uvfits
 from visinfer.vlbi.observation import Observation
 from visinfer.vlbi.reading import ObservationLike
 from visinfer.vlbi.sky import SIDEREAL_DAY_H
 from visinfer.vlbi.sources import load_source
 from visinfer.vlbi.transform import observe_turned
-from visinfer.vlbi.uvfits import write_uvfits
+from visinfer.vlbi.uvfits import mock_cards
 
 
 @dataclass(frozen=True)
@@ -103,7 +104,7 @@ def mock(
             "seed": seed,
             "coverage": inputs,
         }
-        write_uvfits(Observation(night, values, mock_noise=recipe.noise), target, origin | stamp())
+        write_uvfits(Observation(night, values), target, mock_cards(recipe.noise, origin | stamp()))
     return Mock(
         [str(file) for file in files],
         truth,

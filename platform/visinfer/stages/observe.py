@@ -60,12 +60,13 @@ def observe(
         raise VisinferError(f"needs 1 to {MAX_DRAWS} draws, up to {MAX_TRACKS} random tracks and a seed of 0 or more")
     request = Request(cpus=1, gpus=0, wait_minutes=wait_minutes)
     location = lasting(out)
-    # The built-in settings may have changed since the dataset was made.
-    keeps_source = update and not (overwrite or source) and (location / DESCRIPTION).exists()
-    settings = Dataset.open(location).recipe.source if keeps_source else load_source(source)
+    # The built-in settings, and the rounding of a coverage, may have changed since the dataset was made.
+    old = Dataset.open(location).recipe if update and not overwrite and (location / DESCRIPTION).exists() else None
+    settings = old.source if old and not source else load_source(source)
     recipe, inputs = make_recipe(as_list(coverage), settings, draws, stokes, noise, seed, solution)
     if random_tracks:
         recipe = replace(recipe, tracks=plan_random_tracks(random_tracks, recipe.source, recipe.coverages[0], seed))
+    recipe = recipe.with_coverages_of(old) if old else recipe
     builder = Builder(find_library(library, pattern), recipe, location, overwrite=overwrite, update=update)
     files_observed = builder.observe(lambda blocks: observe_blocks(blocks, recipe, location, request))
     dataset = builder.finish(

@@ -29,7 +29,7 @@ def make_recipe(
     coverages: dict[str, Coverage] = {}
     inputs = []
     for each in given:
-        observation: Any = None if is_plan(each) or isinstance(each, Coverage) else read_observation(each)
+        observation: Any = None if is_plan(each) or isinstance(each, Coverage) else read_observation(each, source)
         coverage = observation.coverage if observation else read_coverage(each, source)
         label = observation.label if observation else coverage.name
         require_target(source, coverage, label)

@@ -36,14 +36,14 @@ def result_folder(out: Pathlike | None, stage: str) -> Location:
         raise VisinferError(f"{folder}: is a file; --out takes a folder")
     if not folder.is_writable():
         raise VisinferError(f"{folder}: cannot be written to; give another folder with --out")
-    present = _listing(folder)
+    present = folder.listing()
     _require_ours(folder, [name for name in present if re.fullmatch(_NAMES[stage], name)], _ours(folder, present))
     return folder
 
 
 def write_files(folder: Location, files: Mapping[str, bytes]) -> None:
     """A page replaces an earlier report, whose other files must not stay beside it."""
-    present = _listing(folder)
+    present = folder.listing()
     ours = _ours(folder, present)
     _require_ours(folder, set(files) & set(present), ours)
     # Recorded first, with both hashes, so that a run which is cut short leaves no file unclaimed.
@@ -59,10 +59,6 @@ def write_files(folder: Location, files: Mapping[str, bytes]) -> None:
 
 def _hash(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()
-
-
-def _listing(folder: Location) -> dict[str, fs.FileInfo]:
-    return {info.base_name: info for info in folder.filesystem.get_file_info(fs.FileSelector(folder.path, True))}
 
 
 def _ours(folder: Location, present: Mapping[str, fs.FileInfo]) -> dict[str, str]:

@@ -19,6 +19,7 @@ from visinfer.registry.sweeps import SweepLog
 from visinfer.reports.sweep import sweep_files, version_files
 from visinfer.runtime.environment import is_requeued, slurm_job
 from visinfer.runtime.interruption import go_on_with
+from visinfer.runtime.progress import say
 from visinfer.runtime.provenance import fingerprint
 from visinfer.runtime.request import MAX_GPUS, WAIT_MINUTES, Request
 from visinfer.search.fitting import devices_of
@@ -140,13 +141,18 @@ def _work_folder(parent: Location, space: Space, *, resume: bool) -> Location:
     A Slurm job that has been requeued goes on with its own sweep, if it had begun one.
     """
     job = f"-slurm{slurm_job()}" if slurm_job() else ""
-    files = list(parent.files()) if resume or is_requeued() else []
+    files = list(parent.files())
     trials = Counter(name.partition("/")[0] for name in files if fnmatch(name, "*/journal/*.json"))
     begun = {*trials, *(name.partition("/")[0] for name in files if name.endswith(f"/{_STARTED}"))}
-    unfinished = [name for name in begun if resume or (job and name.endswith(job))]
+    unfinished = [name for name in begun if resume or (job and is_requeued() and name.endswith(job))]
     if not unfinished and resume:
-        raise VisinferError("no unfinished sweep has this name, data, space and seed; run it without --resume")
+        raise VisinferError(
+            f"no unfinished sweep in {storage()} has this name, data, space and seed; set VISINFER_HOME and "
+            "VISINFER_STORAGE as they were, or start anew without --resume"
+        )
     if not unfinished:
+        if begun:
+            say("A sweep with these settings is running or unfinished. This starts another; --resume goes on with it.")
         return parent / f"{datetime.now(UTC):%Y%m%d-%H%M%S}-{uuid.uuid4().hex[:8]}{job}"
     if (count := trials[max(unfinished)]) > space.trials:
         raise VisinferError(f"the unfinished sweep has started {count} trials already; ask for at least that many")

@@ -1,6 +1,6 @@
 """The settings that decide a dataset's contents, and the angles and sizes that they draw."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -49,6 +49,12 @@ class Recipe:
 
     def coverage(self, name: str) -> Coverage:
         return next(coverage for coverage in self.all_coverages if coverage.name == name)
+
+    def with_coverages_of(self, other: Self) -> Self:
+        """The other's in place of its own, if they differ only by rounding."""
+        ours, theirs = self.all_coverages, other.all_coverages
+        is_alike = len(ours) == len(theirs) and all(map(Coverage.is_like, ours, theirs))
+        return replace(self, coverages=other.coverages, tracks=other.tracks) if is_alike else self
 
     def draws_of(self, name: str) -> list[int]:
         """A given coverage has every draw. Random tracks are many, so each has a single one."""

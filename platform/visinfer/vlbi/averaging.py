@@ -1,129 +1,97 @@
 """From a file's raw rows to one visibility for each baseline and scan."""
 
-from dataclasses import dataclass
+from dataclasses import replace
 
 import numpy as np
 
 from visinfer.errors import VisinferError
+from visinfer.vlbi.alignment import align, complex_sums
+from visinfer.vlbi.cleaning import cleaned, require_rows
 from visinfer.vlbi.coverage import Coverage
 from visinfer.vlbi.observation import Observation
-from visinfer.vlbi.sky import LIGHT_M_PER_S
-from visinfer.vlbi.stations import match_positions, standard_names
+from visinfer.vlbi.rows import RawRows
+from visinfer.vlbi.scans import find_scans
 
-SCAN_GAP_H = 0.0165
 MAX_AVERAGED_ROWS = 20_000
-MAX_STATIONS = 64
+UNTIED = "whose station phases cannot be tied to the rest of their scan"
+# The share of a baseline's power that its phases must cancel, before a scan's records are aligned.
+_DECOHERED = 0.2
 
 
-@dataclass(frozen=True)
-class RawRows:
-    """Rows in any order. `visibilities` and `weights` (1/σ²) are (4, rows); a weight of 0 means not measured."""
+def average_scans(raw: RawRows, name: str, *, scan_per_time: bool = False) -> Observation:
+    """The inverse-variance mean over each scan and over the bands. A plan or a mock has one time for each scan."""
+    read = len(raw) + sum(raw.flagged.values())
+    raw = cleaned(raw)
+    baseline = raw.station1 * len(raw.stations) + raw.station2
+    scan = np.unique(raw.time_h, return_inverse=True)[1] if scan_per_time else find_scans(raw.time_h, baseline)
+    if (count := len(np.unique(scan * len(raw.stations) ** 2 + baseline))) > MAX_AVERAGED_ROWS:
+        raise VisinferError(f"has {count:,} rows after scan averaging, over the limit of {MAX_AVERAGED_ROWS:,}")
+    raw, scan = _aligned(raw, scan)
 
-    source: str
-    ra_hours: float
-    dec_deg: float
-    mjd: int
-    stations: list[str]
-    positions_m: np.ndarray
-    frequency_hz: np.ndarray
-    time_h: np.ndarray
-    station1: np.ndarray
-    station2: np.ndarray
-    u: np.ndarray
-    v: np.ndarray
-    visibilities: np.ndarray
-    weights: np.ndarray
-
-
-def average_scans(raw: RawRows, name: str) -> Observation:
-    """The inverse-variance mean over each scan and over the bands. Scans come from gaps in time alone."""
-    measured = np.isfinite(raw.visibilities) & np.isfinite(raw.weights) & (raw.weights > 0)
-    same = match_positions(raw.positions_m, raw.positions_m)
-    first, second = same[raw.station1], same[raw.station2]
-    keep = measured[0] & (first != second) & np.isfinite(raw.u + raw.v + raw.time_h)
-    if not keep.any():
-        raise VisinferError("has no unflagged visibilities between two located stations")
-    weights, values = np.where(measured, raw.weights, 0)[:, keep], np.where(measured, raw.visibilities, 0)[:, keep]
-
-    used = np.union1d(first[keep], second[keep])
-    if len(used) > MAX_STATIONS:
-        raise VisinferError(f"has {len(used)} stations, over the limit of {MAX_STATIONS}")
-    used = used[np.argsort(np.arctan2(raw.positions_m[used, 1], raw.positions_m[used, 0]))]
-    rank = np.zeros(len(same), int)
-    rank[used] = np.arange(len(used))
-    first, second = rank[first[keep]], rank[second[keep]]
-    sign = np.sign(second - first)
-    values = np.where(sign > 0, values, values.conj())
-
-    times, at_time = np.unique(raw.time_h[keep], return_inverse=True)
-    scan = np.concatenate([[0], np.cumsum(np.diff(times) > SCAN_GAP_H)])[at_time]
-    shape = (int(scan.max()) + 1, len(used), len(used))
-    cell = np.ravel_multi_index((scan, np.minimum(first, second), np.maximum(first, second)), shape)
-    cells, row = np.unique(cell, return_inverse=True)
-    if len(cells) > MAX_AVERAGED_ROWS:
-        raise VisinferError(f"has {len(cells):,} rows after scan averaging, over the limit of {MAX_AVERAGED_ROWS:,}")
+    shape = (int(scan.max()) + 1, len(raw.stations), len(raw.stations))
+    cells, row = np.unique(np.ravel_multi_index((scan, raw.station1, raw.station2), shape), return_inverse=True)
     row_scan, station1, station2 = np.unravel_index(cells, shape)
-
-    bands, band = np.unique(raw.frequency_hz[keep], return_inverse=True)
-    slot, size = band * len(cells) + row, len(bands) * len(cells)
-    band_weights = np.stack([np.bincount(slot, w, size) for w in weights]).reshape(4, len(bands), -1)
-    sums = [np.bincount(slot, wv.real, size) + 1j * np.bincount(slot, wv.imag, size) for wv in weights * values]
-    band_sums = np.stack(sums).reshape(4, len(bands), -1)
-    _align_bands(band_sums, band_weights[0], row_scan, station1, station2)
-    total = band_weights.sum(axis=1)
-    sigma = np.divide(1, np.sqrt(total), out=np.zeros_like(total), where=total > 0)
-
-    def mean(column: np.ndarray) -> np.ndarray:
-        return np.bincount(row, weights[0] * column) / total[0]
-
+    values, sigma_jy = weighted_means(row, raw.visibilities, raw.weights, len(cells))
+    u, v = (np.bincount(row, raw.weights[0] * each) * sigma_jy[0] ** 2 for each in (raw.u, raw.v))
     coverage = Coverage(
         name=name,
         source=raw.source,
         ra_hours=raw.ra_hours,
         dec_deg=raw.dec_deg,
-        frequency_hz=float(bands.mean()),
+        frequency_hz=float(np.unique(raw.frequency_hz).mean()),
         mjd=raw.mjd,
-        stations=standard_names([raw.stations[index] for index in used], raw.positions_m[used]),
-        positions_m=raw.positions_m[used],
-        scan_times_h=np.bincount(scan, raw.time_h[keep]) / np.bincount(scan),
+        stations=tuple(raw.stations),
+        positions_m=raw.positions_m,
+        scan_times_h=np.bincount(scan, raw.time_h) / np.bincount(scan),
         scan=row_scan,
         station1=station1,
         station2=station2,
-        u=mean(sign * raw.u[keep]),
-        v=mean(sign * raw.v[keep]),
-        sigma_jy=sigma[0],
-        sigma_cross_jy=sigma[1],
+        u=u,
+        v=v,
+        sigma_jy=sigma_jy[0],
+        sigma_cross_jy=sigma_jy[1],
     )
-    _check_baselines(coverage)
-    return Observation(coverage, band_sums.sum(axis=1) * sigma**2)
+    return Observation(coverage, values, rows_read=read, flagged=raw.flagged)
 
 
-def _check_baselines(coverage: Coverage) -> None:
-    """Projection shortens a baseline, but not by the factor of a wrong unit."""
-    apart_m = np.linalg.norm(coverage.positions_m[coverage.station1] - coverage.positions_m[coverage.station2], axis=1)
-    longest, expected = coverage.length_glambda.max() * 1e9, apart_m.max() * coverage.frequency_hz / LIGHT_M_PER_S
-    if not expected / 100 < longest < expected * 100:
-        raise VisinferError(f"u and v reach {longest:.3g}, but its stations are {expected:.3g} wavelengths apart")
+def weighted_means(
+    row: np.ndarray, values: np.ndarray, weights: np.ndarray, size: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """The mean and the sigma of each of `size` rows, from (Stokes, parts). Both are 0 where there is no weight."""
+    totals = np.array([np.bincount(row, each, size) for each in weights])
+    variance = np.divide(1, totals, out=np.zeros_like(totals), where=totals > 0)
+    return np.array([complex_sums(row, each, size) for each in weights * values]) * variance, np.sqrt(variance)
 
 
-def _align_bands(
-    sums: np.ndarray, weights: np.ndarray, scan: np.ndarray, station1: np.ndarray, station2: np.ndarray
-) -> None:
-    """Turn each band's station phases onto those of the bands before it, in place.
+def _aligned(raw: RawRows, scan: np.ndarray) -> tuple[RawRows, np.ndarray]:
+    """First the records of each band's scan, where they would cancel, and then the bands."""
+    bands, band = np.unique(raw.frequency_hz, return_inverse=True)
+    turn, lost = np.ones(len(raw), complex), np.zeros(len(raw), bool)
 
-    Bands that were calibrated apart would otherwise cancel. A scan is turned only where that fits far better than
-    chance, since aligning noise would raise weak amplitudes. `sums` is (4, bands, rows) and `weights` (bands, rows).
-    """
-    stations = int(station2.max()) + 1
-    for band in range(1, len(weights)):
-        together = weights[: band + 1].sum(axis=0)
-        product = sums[0, band] * sums[0, :band].sum(axis=0).conj() / np.where(together > 0, together, 1)
-        matrix = np.zeros((scan.max() + 1, stations, stations), complex)
-        matrix[scan, station1, station2] = product
-        matrix += matrix.conj().transpose(0, 2, 1)
-        strength = np.abs(matrix).sum(axis=2) + 1e-30
-        scaled = matrix / np.sqrt(strength[:, :, None] * strength[:, None, :])
-        phase = np.angle(np.linalg.eigh(scaled)[1][..., -1])
-        turn = np.exp(-1j * (phase[scan, station1] - phase[scan, station2]))
-        chi2_gain = 2 * np.bincount(scan, (product * turn - product).real)
-        sums[:, band] *= np.where(chi2_gain[scan] > 5 * stations, turn, 1)
+    def apply(rows: np.ndarray, group: np.ndarray, layer: np.ndarray) -> None:
+        ends = raw.station1[rows], raw.station2[rows]
+        found = align(raw.visibilities[0, rows] * turn[rows], raw.weights[0, rows], group, layer, ends)
+        turn[rows], lost[rows] = turn[rows] * found.turn, found.lost
+
+    group = scan * len(bands) + band
+    if (rows := np.isin(group, _decohered(raw, group))).any():
+        record = np.unique(raw.time_h[rows], return_inverse=True)[1]
+        first = np.full(group.max() + 1, record.max())
+        np.minimum.at(first, group[rows], record)
+        apply(rows, group[rows], record - first[group[rows]])
+    if len(bands) > 1:
+        apply(~lost, scan[~lost], band[~lost])
+    raw = replace(raw, visibilities=raw.visibilities * turn).without(lost, UNTIED)
+    require_rows(raw)
+    return raw, np.unique(scan[~lost], return_inverse=True)[1]
+
+
+def _decohered(raw: RawRows, group: np.ndarray) -> np.ndarray:
+    """The groups in which some baseline's phases scatter far beyond its noise."""
+    pairs = len(raw.stations) ** 2
+    cells, cell = np.unique(group * pairs + raw.station1 * len(raw.stations) + raw.station2, return_inverse=True)
+    values, weights = raw.visibilities[0], raw.weights[0]
+    total, freedom = np.bincount(cell, weights), 2 * (np.bincount(cell) - 1)
+    incoherent = np.bincount(cell, weights * np.abs(values)) ** 2 / total
+    cancelled = incoherent - np.abs(complex_sums(cell, weights * values, len(cells))) ** 2 / total
+    return cells[cancelled - 3 * freedom - 30 > _DECOHERED * incoherent] // pairs

@@ -71,6 +71,12 @@ class Coverage:
         scalars = [self.ra_hours, self.dec_deg, self.frequency_hz, self.mjd]
         return sha256(np.concatenate([np.ravel(array) for array in (scalars, *arrays)]).data).hexdigest()[:16]
 
+    def is_like(self, other: "Coverage") -> bool:
+        """The same rows and noise up to rounding, as when two versions have read one file."""
+        names = (*ROW_FIELDS, "scan_times_h", "frequency_hz", "ra_hours", "dec_deg", "mjd")
+        pairs = [(np.ravel(getattr(self, name)), np.ravel(getattr(other, name))) for name in names]
+        return all(a.shape == b.shape and np.allclose(a, b, rtol=0, atol=1e-5 * np.abs(a).max()) for a, b in pairs)
+
     @cached_property
     def row_lookup(self) -> np.ndarray:
         """(scan, station1, station2) to row, or -1."""

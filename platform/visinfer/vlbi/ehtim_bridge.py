@@ -1,17 +1,20 @@
-"""ehtim, kept quiet and offline, and its `Obsdata` as raw rows."""
+"""ehtim, kept quiet and offline: its `Obsdata` as raw rows, and an observation as its `Obsdata` and its UVFITS."""
 
 import io
 import sys
+import tempfile
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, redirect_stdout
 from importlib import import_module
 from typing import Any
 
 import numpy as np
 
-from visinfer.vlbi.averaging import RawRows
-from visinfer.vlbi.stations import BY_CODE
+from visinfer.errors import VisinferError
+from visinfer.io.location import Location
+from visinfer.vlbi.observation import Observation
+from visinfer.vlbi.rows import HANDS, STOKES, RawRows, to_stokes
 
 
 @contextmanager
@@ -34,26 +37,24 @@ def quiet_ehtim() -> Iterator[Any]:
 
 
 def raw_rows(obsdata: Any) -> RawRows:
+    if not hasattr(obsdata, "tarr"):
+        raise VisinferError("is neither a path nor an ehtim Obsdata")
     with quiet_ehtim():
         obsdata = obsdata if obsdata.timetype == "UTC" else obsdata.switch_timetype("UTC")
     data, names = obsdata.data, [str(name) for name in obsdata.tarr["site"]]
-    positions = np.column_stack([obsdata.tarr[axis] for axis in "xyz"])
-    for index, name in enumerate(names):
-        if not positions[index].any() and name.upper() in BY_CODE:
-            positions[index] = BY_CODE[name.upper()].position_m
+    prefixes = {name: name.lower().removeprefix("i") for name in (HANDS if obsdata.polrep == "circ" else STOKES)}
     with np.errstate(all="ignore"):
-        values, weights = _from_hands(data) if obsdata.polrep == "circ" else _from_stokes(data)
-    # Stokes I releases fill their cross-hands with zeros, which are not a measurement of an unpolarised source.
-    weights[1:] *= np.isfinite(values[1:3]).all(axis=0) & (weights[1:3] > 0).all(axis=0) & values[1:3].any(axis=0)
+        products = {name: (data[f"{own}vis"], data[f"{own}sigma"] ** -2.0) for name, own in prefixes.items()}
     order = np.argsort(names)
     station1, station2 = (order[np.searchsorted(names, data[end], sorter=order)] for end in ("t1", "t2"))
+    values, weights = to_stokes(products)
     return RawRows(
         source=obsdata.source,
-        ra_hours=obsdata.ra,
+        ra_hours=obsdata.ra % 24,
         dec_deg=obsdata.dec,
         mjd=obsdata.mjd,
         stations=names,
-        positions_m=positions,
+        positions_m=np.column_stack([obsdata.tarr[axis] for axis in "xyz"]),
         frequency_hz=np.full(len(data), obsdata.rf),
         time_h=data["time"],
         station1=station1,
@@ -65,21 +66,29 @@ def raw_rows(obsdata: Any) -> RawRows:
     )
 
 
-def _columns(data: np.ndarray, prefixes: tuple[str, ...]) -> tuple[np.ndarray, np.ndarray]:
-    values = np.stack([data[f"{prefix}vis"] for prefix in prefixes])
-    weights = np.stack([data[f"{prefix}sigma"] for prefix in prefixes]) ** -2.0
-    measured = np.isfinite(values) & np.isfinite(weights)
-    return np.where(measured, values, 0), np.where(measured, weights, 0)
+def to_obsdata(observation: Observation) -> Any:
+    coverage = observation.coverage
+    with quiet_ehtim() as ehtim:
+        array = np.zeros(len(coverage.stations), ehtim.const_def.DTARR)
+        array["site"] = coverage.stations
+        array["x"], array["y"], array["z"] = coverage.positions_m.T
+        data = np.zeros(len(coverage), ehtim.const_def.DTPOL_STOKES)
+        data["time"], data["tint"] = coverage.scan_times_h[coverage.scan], 10
+        data["t1"], data["t2"] = array["site"][coverage.station1], array["site"][coverage.station2]
+        data["u"], data["v"] = coverage.u, coverage.v
+        data["vis"], data["qvis"], data["uvis"], data["vvis"] = observation.visibilities
+        data["sigma"] = data["vsigma"] = coverage.sigma_jy
+        data["qsigma"] = data["usigma"] = np.where(coverage.polarised, coverage.sigma_cross_jy, coverage.sigma_jy)
+        position = coverage.ra_hours, coverage.dec_deg
+        return ehtim.obsdata.Obsdata(
+            *position, coverage.frequency_hz, 2e9, data, array, source=coverage.source, mjd=coverage.mjd
+        )
 
 
-def _from_stokes(data: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    return _columns(data, ("", "q", "u", "v"))
-
-
-def _from_hands(data: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Stokes I from whichever hands are there; Q, U and V only from all four products."""
-    (rr, ll, rl, lr), weights = _columns(data, ("rr", "ll", "rl", "lr"))
-    both = (weights[:2] > 0).all(axis=0)
-    parallel, cross = 4 / (1 / weights[0] + 1 / weights[1]), 4 / (1 / weights[2] + 1 / weights[3]) * both
-    values = np.stack([(rr + ll) / (1 + both), (rl + lr) / 2, (rl - lr) / 2j, (rr - ll) / 2])
-    return values, np.stack([np.where(both, parallel, weights[0] + weights[1]), cross, cross, parallel])
+def write_uvfits(observation: Observation, location: Location, cards: Mapping[str, str]) -> None:
+    obsdata = to_obsdata(observation)
+    with quiet_ehtim() as ehtim, tempfile.TemporaryDirectory() as folder:
+        hdus = ehtim.io.save.save_obs_uvfits(obsdata)
+        hdus[0].header.update(cards)
+        hdus.writeto(f"{folder}/mock.uvfits")  # astropy writes random groups to real files only
+        location.write(Location.of(f"{folder}/mock.uvfits").read())

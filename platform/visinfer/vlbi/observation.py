@@ -1,10 +1,11 @@
 """Scan-averaged visibilities."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from visinfer.vlbi.coverage import Coverage
+from visinfer.vlbi.rows import RowCounts
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,6 +21,13 @@ class Observation:
     sha256: str = ""
     mock_noise: str | None = None
     mock_truth: dict[str, float | str] | None = None
+    rows_read: int = 0
+    flagged: dict[str, int] = field(default_factory=dict)
+
+    @property
+    def counts(self) -> RowCounts:
+        left = sum(self.flagged.values()) + len(self.coverage)
+        return RowCounts(max(self.rows_read, left), self.flagged, max(self.rows_read - left, 0))
 
     @property
     def label(self) -> str:

@@ -15,7 +15,7 @@ from visinfer.vlbi.averaging import MAX_AVERAGED_ROWS, average_scans
 from visinfer.vlbi.coverage import Coverage
 from visinfer.vlbi.ehtim_bridge import quiet_ehtim, raw_rows
 from visinfer.vlbi.sources import Source
-from visinfer.vlbi.stations import BY_CODE, STATIONS
+from visinfer.vlbi.stations import STATIONS, station_code
 
 BUILT_IN_PLANS = {"eht-2017": Path(__file__).parent / "data" / "eht-2017.yaml"}
 _RANDOM_SCANS = (8, 28)
@@ -63,7 +63,7 @@ def plan_track(schedule: Schedule, source: Source, name: str) -> Coverage:
         times = schedule.integration_s, schedule.cadence_s, schedule.start_h, schedule.stop_h
         obsdata = array.obsdata(source.ra_hours, source.dec_deg, *band, *times, mjd=schedule.mjd)
     obsdata.data["qvis"] = 1  # planned stations record both hands
-    return average_scans(replace(raw_rows(obsdata), source=source.name), name).coverage
+    return average_scans(replace(raw_rows(obsdata), source=source.name), name, scan_per_time=True).coverage
 
 
 def _array(ehtim: Any, schedule: Schedule) -> Any:
@@ -71,17 +71,17 @@ def _array(ehtim: Any, schedule: Schedule) -> Any:
         with reading(schedule.array, "an ehtim array file"), tempfile.NamedTemporaryFile() as copy:
             Path(copy.name).write_bytes(Location.of(schedule.array).read(1_000_000))
             table = ehtim.array.load_txt(copy.name).tarr
-        rows = {str(name).upper(): index for index, name in enumerate(table["site"])}
+        rows = {station_code(str(name)): index for index, name in enumerate(table["site"])}
     else:
         table = np.zeros(len(STATIONS), ehtim.const_def.DTARR)
         table["site"] = [station.code for station in STATIONS]
         table["x"], table["y"], table["z"] = np.array([station.position_m for station in STATIONS]).T
         table["sefdr"] = table["sefdl"] = [station.sefd_jy for station in STATIONS]
-        rows = {code: STATIONS.index(station) for code, station in BY_CODE.items()}
+        rows = {station.code: index for index, station in enumerate(STATIONS)}
     for name in schedule.stations or ():
-        if name.upper() not in rows:
+        if station_code(name) not in rows:
             raise VisinferError(unknown("station", name, rows))
-    return ehtim.array.Array(table[sorted({rows[name.upper()] for name in schedule.stations or rows})])
+    return ehtim.array.Array(table[sorted({rows[station_code(name)] for name in schedule.stations or rows})])
 
 
 def random_tracks(count: int, source: Source, like: Coverage, seed: int) -> list[Coverage]:

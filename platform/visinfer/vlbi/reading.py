@@ -7,14 +7,15 @@ from dataclasses import replace
 from typing import Any
 
 from visinfer.errors import VisinferError, reading
+from visinfer.io.gzipped import plain_name
 from visinfer.io.location import Location
 from visinfer.vlbi.averaging import average_scans
 from visinfer.vlbi.coverage import Coverage
 from visinfer.vlbi.ehtim_bridge import raw_rows
 from visinfer.vlbi.observation import Observation
 from visinfer.vlbi.planning import BUILT_IN_PLANS, read_plan
-from visinfer.vlbi.release_table import read_release_table
 from visinfer.vlbi.sources import Source
+from visinfer.vlbi.text_tables import read_text_table
 from visinfer.vlbi.uvfits import read_uvfits
 
 # A path, a URI, an `Observation`, or an ehtim `Obsdata`, which has no type information.
@@ -22,8 +23,8 @@ ObservationLike = Any
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
 
 
-def read_observation(given: ObservationLike) -> Observation:
-    """Read and scan-average UVFITS, a release's CSV or text table, or an ehtim `Obsdata`."""
+def read_observation(given: ObservationLike, source: Source | None = None) -> Observation:
+    """Read and scan-average UVFITS, a text table, or an ehtim `Obsdata`. `source` picks one of a file's several."""
     if isinstance(given, Observation):
         return given
     if not isinstance(given, str | os.PathLike):
@@ -33,8 +34,9 @@ def read_observation(given: ObservationLike) -> Observation:
     with reading(os.fspath(given), "an observation"):
         if is_plan(given):
             raise VisinferError("is a plan, which has no visibilities; `visinfer mock` makes some")
-        raw, mock = (read_release_table(location), {}) if location.suffix in TABLE_SUFFIXES else read_uvfits(location)
-        observation = average_scans(raw, location.stem)
+        name = plain_name(location)
+        raw, mock = (read_text_table(location), {}) if name.suffix in TABLE_SUFFIXES else read_uvfits(location, source)
+        observation = average_scans(raw, name.stem, scan_per_time=bool(mock.get("mock_noise")))
         digest = hashlib.sha256(location.read()).hexdigest()
     return replace(observation, file=os.fspath(given), sha256=digest, **mock)
 
@@ -52,7 +54,7 @@ def read_coverage(given: ObservationLike, source: Source) -> Coverage:
     if is_plan(given):
         with reading(os.fspath(given), "a schedule"):
             return read_plan(Location.of(BUILT_IN_PLANS.get(given) or given), source)
-    return read_observation(given).coverage
+    return read_observation(given, source).coverage
 
 
 def as_list(given: ObservationLike | Iterable[ObservationLike]) -> list[ObservationLike]:

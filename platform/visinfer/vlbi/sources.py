@@ -11,10 +11,11 @@ from visinfer.io.location import Location, Pathlike
 from visinfer.io.settings import Settings, read_yaml
 from visinfer.vlbi.coverage import Coverage
 from visinfer.vlbi.sky import separation_deg
-from visinfer.vlbi.stations import BY_CODE
+from visinfer.vlbi.stations import station_code
 
 SAME_SOURCE_DEG = 0.01
 _M87_FILE = Path(__file__).parent / "data" / "m87.yaml"
+_M87_NAMES = ("M87", "MESSIER87", "3C274", "VIRGOA", "VIRA", "NGC4486", "1228126", "B1228126", "J12301223")
 _POSITIONS = {"SGRA": (17.7611211, -29.0078431), "3C279": (12.9364352, -5.7893124), "OJ287": (8.9135764, 20.1085113)}
 
 
@@ -46,17 +47,13 @@ class Source(Settings):
     @field_validator("stations")
     @classmethod
     def _use_standard_codes(cls, stations: dict[str, Any]) -> dict[str, Any]:
-        return {_code(name): errors for name, errors in stations.items()}
+        return {station_code(name): errors for name, errors in stations.items()}
 
     def errors_of(self, station: str) -> StationErrors:
-        return StationErrors.checked(self.station_errors.model_dump() | self.stations.get(_code(station), {}))
+        return StationErrors.checked(self.station_errors.model_dump() | self.stations.get(station_code(station), {}))
 
-    def is_target_of(self, coverage: Coverage) -> bool:
-        return separation_deg(self.ra_hours, self.dec_deg, coverage.ra_hours, coverage.dec_deg) < SAME_SOURCE_DEG
-
-
-def _code(name: str) -> str:
-    return BY_CODE[name.upper()].code if name.upper() in BY_CODE else name.upper()
+    def degrees_from(self, ra_hours: float, dec_deg: float) -> float:
+        return separation_deg(self.ra_hours, self.dec_deg, ra_hours, dec_deg)
 
 
 def _by_code(settings: dict[str, Any]) -> dict[str, Any]:
@@ -65,8 +62,8 @@ def _by_code(settings: dict[str, Any]) -> dict[str, Any]:
         return settings
     names: dict[str, str] = {}
     for name in stations:
-        if names.setdefault(_code(name), name) != name:
-            raise VisinferError(f"stations: {names[_code(name)].upper()} and {name.upper()} are one station")
+        if names.setdefault(station_code(name), name) != name:
+            raise VisinferError(f"stations: {names[station_code(name)].upper()} and {name.upper()} are one station")
     return settings | {"stations": {code: stations[name] for code, name in names.items()}}
 
 
@@ -95,11 +92,11 @@ def load_source(file: Pathlike | None = None) -> Source:
 def position_of(name: str) -> tuple[float, float]:
     """Right ascension in hours and declination, for files that give only a name."""
     key = re.sub(r"[^A-Z0-9]", "", name.upper())
-    if key == "M87":
+    if key in _M87_NAMES:
         m87 = load_source()
         return m87.ra_hours, m87.dec_deg
     if key not in _POSITIONS:
-        raise VisinferError(f"the position of the source {name!r} is not known; use the UVFITS file")
+        raise VisinferError(f"the position of the source {name!r} is not known, and the file does not give it")
     return _POSITIONS[key]
 
 
@@ -109,8 +106,9 @@ def require_target(source: Source, coverage: Coverage, label: str) -> None:
             f"{label}: Sgr A* is not supported, because interstellar scattering and its variability within a track "
             "are not modelled"
         )
-    if not source.is_target_of(coverage):
+    if (apart_deg := source.degrees_from(coverage.ra_hours, coverage.dec_deg)) >= SAME_SOURCE_DEG:
         raise VisinferError(
-            f"{label}: observes {coverage.source!r}, not {source.name}. Describe that source in a YAML file, then run "
+            f"{label}: observes {coverage.source!r}, {apart_deg:.3g}° from {source.name}. "
+            "Describe that source in a YAML file, then run "
             "`visinfer observe LIBRARY --coverage OBSERVATION --source SOURCE.yaml --out DATASET` and `visinfer sweep`"
         )

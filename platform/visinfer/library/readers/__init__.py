@@ -4,6 +4,7 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager
 
 from visinfer.io.location import Location
+from visinfer.library.readers.blacklight import open_blacklight
 from visinfer.library.readers.fits import open_fits_images
 from visinfer.library.readers.hdf5 import open_hdf5
 from visinfer.library.readers.images import Images, Request
@@ -17,4 +18,5 @@ READERS: dict[str, Callable[[Location, Request], AbstractContextManager[Images]]
     ".fit": open_fits_images,
     ".txt": open_text,
     ".npy": open_stack,
+    ".npz": open_blacklight,
 }

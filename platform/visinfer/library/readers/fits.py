@@ -1,5 +1,6 @@
 """FITS images and cubes."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -29,9 +30,10 @@ def open_fits_images(location: Location, request: Request) -> Iterator[Images]:
         if not images:
             raise VisinferError("has no image")
         header = images[0].header
-        frame_axis, stokes_axis = _extra_axes(header)
+        frame_axis, stokes_axis = _extra_axes(header, request)
         planes = _stokes_planes(images, stokes_axis)
         step_x, step_y = _steps_rad(header)
+        east, turns = _east(header, step_x, request), _turns_back(header, request)
         factor = _jy_per_pixel(header, abs(step_x * step_y))
 
         def read(frames: slice) -> np.ndarray:
@@ -40,13 +42,16 @@ def open_fits_images(location: Location, request: Request) -> Iterator[Images]:
                 index = {frame_axis: frames, stokes_axis: plane}
                 part = hdu.section[(*(index.get(axis, 0) for axis in range(header["NAXIS"], 2, -1)), ...)]
                 stack.append(part if frame_axis else part[None])
-            return np.stack(stack, axis=1)[..., :: -int(np.sign(step_y)), :: -int(np.sign(step_x))] * factor
+            upright = np.stack(stack, axis=1)[..., :: -int(np.sign(step_y)), :: 1 if east == "left" else -1]
+            return np.rot90(upright, turns, axes=(2, 3)) * factor
 
+        # The converter turns the pixels, and not the sizes in the header.
+        rows, columns = (header["NAXIS1"], header["NAXIS2"]) if turns else (header["NAXIS2"], header["NAXIS1"])
         count = header[f"NAXIS{frame_axis}"] if frame_axis else 1
         yield Images(
-            grid=Grid(header["NAXIS2"], header["NAXIS1"], abs(step_y), abs(step_x)),
+            grid=Grid(rows, columns, abs(step_y), abs(step_x)),
             count=count,
-            stokes="".join(name for name in "IQUV" if name in planes),
+            stokes="".join(name for name in ("I" if turns else "IQUV") if name in planes),
             read=read,
             times_h=_times_h(header, frame_axis),
             frequency_hz=_frequency_hz(header),
@@ -62,24 +67,61 @@ def _values(header: Any, axis: int) -> np.ndarray:
     return header.get(f"CRVAL{axis}", 1) + offsets * header.get(f"CDELT{axis}", 1)
 
 
-def _extra_axes(header: Any) -> tuple[int | None, int | None]:
+def _extra_axes(header: Any, request: Request) -> tuple[int | None, int | None]:
     """The numbers of the axes of frames and of Stokes parameters."""
     axes = range(3, header["NAXIS"] + 1)
     stokes = next((axis for axis in axes if _kind(header, axis) == "STOKES"), None)
     long = [axis for axis in axes if axis != stokes and header[f"NAXIS{axis}"] > 1]
     if len(long) > 1 or any(_kind(header, axis).startswith(("FREQ", "VEL", "VRAD", "WAVE")) for axis in long):
         raise VisinferError("a cube may have one axis of frames and one of Stokes parameters, at a single frequency")
-    if long and not stokes and not _kind(header, long[0]) and header[f"NAXIS{long[0]}"] in (3, 4):
-        raise VisinferError(f"axis {long[0]} could be frames or Stokes parameters; set its CTYPE to TIME or STOKES")
+    if long and not stokes and not _kind(header, long[0]):
+        # RAPTOR's converter lists its planes in this card: IQUVtautauf.
+        is_listed = str(header.get("STOKES")).upper().startswith("IQU")
+        if is_listed or request.are_stokes(header[f"NAXIS{long[0]}"], f"set CTYPE{long[0]} to TIME or STOKES, or "):
+            return None, long[0]
     return (long[0] if long else None), stokes
 
 
 def _stokes_planes(images: list[Any], axis: int | None) -> dict[str, tuple[Any, int]]:
     if axis:
-        codes = _values(images[0].header, axis)
+        header = images[0].header
+        codes = _values(header, axis) if _kind(header, axis) else np.arange(header[f"NAXIS{axis}"]) + 1
         return {"IQUV"[int(code) - 1]: (images[0], index) for index, code in enumerate(codes) if code in (1, 2, 3, 4)}
-    names = [str(hdu.header.get("STOKES", hdu.name if index else "I")).upper() for index, hdu in enumerate(images)]
-    return {name: (hdu, 0) for name, hdu in zip(names, images, strict=True) if hdu.shape == images[0].shape}
+    planes: dict[str, tuple[Any, int]] = {}
+    for hdu in (each for each in images if each.shape == images[0].shape):
+        # VIDA writes STOKES = 'STOKES' for Stokes I.
+        name = str(hdu.header.get("STOKES", hdu.name if planes else "")).upper().removeprefix("STOKES").strip(" _-")
+        planes.setdefault(name or "I", (hdu, 0))
+    return planes
+
+
+def _east(header: Any, step_x: float, request: Request) -> str:
+    """The side of the stored image. Until 2025 Comrade had east on the left, and the opposite sign in its header."""
+    if "east" in request.labels:
+        return str(request.labels["east"])
+    if step_x > 0 and _kind(header, 2) == "DEC---SIN":
+        if header.get("TELESCOP") != "VLBI":
+            raise VisinferError(
+                "its CDELT1 puts east on the right, but its CTYPE2 is that of Comrade, which wrote that sign wrongly; "
+                "give the manifest an `east` column that says left or right"
+            )
+        return "left"
+    return "left" if step_x < 0 else "right"
+
+
+def _turns_back(header: Any, request: Request) -> int:
+    """Quarter turns, anticlockwise, to the camera's frame. ipole's converter turns by the sign of the spin."""
+    history = "".join(map(str, header.get("HISTORY", ()))).replace(" ", "")
+    if "GRRT:ipole" not in history or "jet_angle_deg" in request.labels:
+        return 0
+    written = re.search(r"Kerr,a=(-?)", history)
+    if not written and "spin" not in request.labels:
+        raise VisinferError(
+            "ipole's converter has turned it by 90°, one way or the other; give it a spin label, or a jet_angle_deg "
+            "label with the jet's position angle in this file"
+        )
+    is_retrograde = bool(written[1]) if written else float(request.labels["spin"]) < 0
+    return 1 if is_retrograde else -1
 
 
 def _steps_rad(header: Any) -> tuple[float, float]:
@@ -117,13 +159,15 @@ def _jy_per_pixel(header: Any, pixel_sr: float) -> float:
         if not (frequency_hz := _frequency_hz(header)):
             raise VisinferError("is in kelvin, but gives no frequency")
         return 2 * _BOLTZMANN_JY_M2_PER_K * (frequency_hz / LIGHT_M_PER_S) ** 2 * pixel_sr
-    flux, _, area = (part.strip() for part in written.partition("/"))
-    fluxes = {"mJy": 1e-3, "MJy": 1e6, "uJy": 1e-6} | dict.fromkeys(("Jy", "JY", "jy"), 1.0)
+    # The FITS standard's `Jy arcsec-2` and `Jy.pix-1` are `Jy/arcsec2` and `Jy/pix`.
+    plain = re.sub(r"[ .*]+(\w+)-(?:1|(2))$", r"/\1\2", re.sub(r"\^|\*\*|[(){}]", "", written).replace(" per ", "/"))
+    flux, _, area = (part.strip() for part in plain.partition("/"))
+    fluxes = {"mJy": 1e-3, "MJy": 1e6, "uJy": 1e-6} | dict.fromkeys(("Jy", "JY", "jy", "Jansky", "JANSKY"), 1.0)
     areas = dict.fromkeys(("", "pixel", "pix", "px"), pixel_sr) | {"sr": 1.0}
     areas |= {f"{name}2": np.radians(size) ** 2 for name, size in _ANGLES_DEG.items()}
     if header.get("BMAJ") and header.get("BMIN"):
         areas["beam"] = np.pi / (4 * np.log(2)) * np.radians(header["BMAJ"]) * np.radians(header["BMIN"])
-    area = area.lower().replace("^", "").replace("**", "")
+    area = area.lower()
     if flux not in fluxes or area not in areas:
         raise VisinferError(f"BUNIT must be K, or Jy per pixel, solid angle or beam (with BMAJ, BMIN), got {written!r}")
     return float(fluxes[flux] * pixel_sr / areas[area])

@@ -23,6 +23,17 @@ class Request:
     stokes: str = "I"
     solution: str | None = None
 
+    def are_stokes(self, planes: int, remedy: str = "") -> bool:
+        """Of an axis that has no name."""
+        if planes in (3, 4) and "planes" not in self.labels:
+            raise VisinferError(
+                f"its {planes} planes could be frames or Stokes parameters; {remedy}give the manifest a `planes` "
+                "column that says frames or stokes"
+            )
+        if self.labels.get("planes") == "stokes" and planes > 4:
+            raise VisinferError(f"has {planes} planes, too many for the Stokes parameters that its label says")
+        return self.labels.get("planes") == "stokes"
+
 
 @dataclass(frozen=True)
 class Images:

@@ -10,6 +10,8 @@ from visinfer.vlbi.transform import Grid
 
 
 def read_movie(file: Any, request: Request) -> Images:
+    if "header" not in file or "psize" not in file["header"].attrs:
+        raise VisinferError("an ehtim movie needs a /header with its pixel size, psize")
     header, shape = file["header"].attrs, file["I"].shape
     stokes = "".join(name for name in "IQUV" if name in file and file[name].size)
     if len(shape) != 3 or any(file[name].shape != shape for name in stokes):
