@@ -18,19 +18,21 @@ def contents(folder):
 @pytest.fixture
 def original(swept, tmp_path, monkeypatch):
     model, _ = visinfer.load_model("tiny/1")
-    monkeypatch.setenv("VISINFER_HOME", str(tmp_path / "cluster/home"))
+    monkeypatch.setenv("VISINFER_HOME", str(tmp_path / "cluster/a%20home?"))
     with using_store():
         register(model, "m", Run.create(experiment_id("m"), "sweep", {"stage": "sweep"}), {}, contends=True)
-    return tmp_path / "cluster/home"
+    return tmp_path / "cluster/a%20home?"
 
 
 def test_a_moved_home_keeps_its_models_and_a_sweep_stays_inside_it(original, dataset, mock_file, tmp_path, monkeypatch):
     before = visinfer.infer("m", mock_file).observations[0].parameters
-    monkeypatch.setenv("VISINFER_HOME", str(original.rename(tmp_path / "my laptop")))
+    monkeypatch.setenv("VISINFER_HOME", str(original.rename(tmp_path / "my #1 50%41 é?")))
     assert visinfer.infer("m", mock_file).observations[0].parameters == before
     visinfer.sweep(write_yaml(tmp_path / "s.yaml", families={"mlp": TINY_MLP}), dataset.location, "m", promote=True)
     assert not original.exists()
-    assert len(list((tmp_path / "my laptop").rglob("model.npz"))) == 2
+    assert len(list((tmp_path / "my #1 50%41 é?").rglob("model.npz"))) == 2
+    assert {path.name for path in tmp_path.iterdir()} == {"cluster", "my #1 50%41 é?", "s.yaml"}
+    assert visinfer.infer("m", mock_file, report=True).model == "m/2"
 
 
 def test_a_copy_never_writes_into_the_original(original, mock_file, tmp_path, monkeypatch):
@@ -54,6 +56,7 @@ def test_a_moved_home_that_is_read_only_serves_infer_and_refuses_a_sweep(origina
     assert "is read-only" in refused.stderr
 
 
+@pytest.mark.slow
 def test_a_tilde_means_the_users_home_while_ray_runs(library, tiny_space, tmp_path):
     environment = {"HOME": str(tmp_path), "VISINFER_HOME": "~/state"}
     for arguments in (

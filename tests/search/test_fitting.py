@@ -144,6 +144,7 @@ def test_a_simulation_with_many_frames_takes_over_neither_the_training_nor_the_s
     source = recipe.source.model_copy(update={"jet_angle_sigma_deg": 0, "theta_g_sigma_uas": 0})
     data = build(write_manifest(tmp_path, rows), replace(recipe, source=source), tmp_path / "data")
     model = model_of(job_of(data, tmp_path, "mlp", {"epochs": 8, "batch_size": 128}, targets=("spin",)))
+    assert len(model.references["eht-2017"].null) >= 100
     held_out = HeldOut.of(model, data)
     figures = figures_of(Predictions.of(held_out), model.targets, {})
     errors = [each["spin"]["rmse"] for each in figures["simulations"].values()]

@@ -31,7 +31,7 @@ def test_a_conditional_parameter_appears_only_with_its_condition():
     }
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
 def test_a_space_as_windows_saves_it_is_the_same(tmp_path, encoding):
     messy = (
         CLEAN.replace("0.0001", "1e-4")

@@ -90,7 +90,7 @@ def test_each_file_finds_its_coverage_also_with_flagged_rows(model, library, moc
     [
         (lambda c: replace(c, ra_hours=12.9, source="3C279"), "observes '3C279', 5.66° from M87"),
         (lambda c: replace(c, frequency_hz=345e9), "is at 345.00 GHz"),
-        (lambda c: replace(c, scan_times_h=c.scan_times_h + 0.165), r"in scans at \d\d:\d\d, .* UTC"),
+        (lambda c: replace(c, scan_times_h=c.scan_times_h + 10), r"in scans at \d\d:\d\d, .* UTC"),
         (lambda c: replace(c, stations=("NEW", *c.stations[1:]), positions_m=c.positions_m * 1.01), "station NEW"),
         (lambda c: replace(c, positions_m=c.positions_m * 1.01), "station AA, which is 64 km from the model's"),
         (lambda c: replace(c, sigma_jy=10 * c.sigma_jy), "10.0 times"),

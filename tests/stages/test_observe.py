@@ -4,7 +4,7 @@ import pytest
 import ray
 
 import visinfer
-from tests.support import build
+from tests.support import blobs, build, write_manifest, write_movie
 from visinfer.tables.dataset import Dataset
 
 
@@ -23,6 +23,16 @@ def test_many_workers_write_the_same_bytes_as_one(cluster, library, tmp_path):
 def test_polarisation_needs_a_polarised_observation(library, mock_file, tmp_path):
     with pytest.raises(visinfer.VisinferError, match="holds Stokes I only"):
         visinfer.observe(library, mock_file, tmp_path / "out", stokes="IQU")
+
+
+def test_it_says_which_simulations_it_has_merged_and_which_contradict_each_other(cluster, tmp_path):
+    rows = [
+        {"path": write_movie(tmp_path / f"{name}.hdf5", blobs(0)).name, "simulation": name, "spin": spin, "r_high": 1}
+        for name, spin in (("a", 0.5), ("b", 0.5), ("typo", -0.5))
+    ]
+    merged, contradicted = visinfer.observe(write_manifest(tmp_path, rows), "eht-2017", tmp_path / "out").notes
+    assert merged.endswith("one simulation: b as a.")
+    assert contradicted.startswith("Check the labels of a, typo:")
 
 
 def test_it_gives_up_when_other_work_holds_the_cpus(cluster, library, tmp_path, monkeypatch):

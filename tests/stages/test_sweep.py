@@ -107,7 +107,7 @@ def test_promotion_leaves_no_alias_on_the_old_data(swept):
     for each in (model, other):
         register(each, "promoted", run, {}, contends=each is model)
     corrected = replace(model, about=model.about | {"comparison": "corrected"})
-    register(corrected, "promoted", run, {}, contends=True, promote=True)
+    assert "best-attention (version 2)" in register(corrected, "promoted", run, {}, contends=True, promote=True).outcome
     aliases = client().get_registered_model("promoted").aliases
     assert {alias: int(version) for alias, version in aliases.items()} == {"champion": 3, "best-mlp": 3}
 

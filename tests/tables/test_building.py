@@ -1,4 +1,5 @@
 import json
+import os
 import shutil
 from dataclasses import replace
 
@@ -157,9 +158,10 @@ def test_the_fingerprint_follows_the_content_and_not_the_files(tmp_path, recipe,
     assert fingerprint("first") == fingerprint("again") != fingerprint("changed", **change)
 
 
-def test_an_update_sees_a_change_of_the_same_size_in_a_library_of_one_file(tmp_path, recipe):
+def test_an_update_sees_a_change_of_the_same_size_and_time_in_a_library_of_one_file(tmp_path, recipe):
     def observed(seed, out):
-        return visibilities(build(write_ipole(tmp_path / "a.h5", blobs(seed, (4, 20, 20))), recipe, out, update=True))
+        os.utime(write_ipole(tmp_path / "a.h5", blobs(seed, (4, 20, 20))), (0, 0))
+        return visibilities(build(tmp_path / "a.h5", recipe, out, update=True))
 
     before = observed(0, tmp_path / "out")
     after = observed(1, tmp_path / "out")

@@ -8,19 +8,22 @@ import pytest
 
 from tests.support import blobs, build, write_manifest, write_movie
 from tests.tables.test_building import visibilities
+from visinfer.errors import VisinferError
 from visinfer.tables.protocol import Protocol
 
 
 def test_a_simulation_under_two_names_is_one_in_the_frames_and_in_the_shards(tmp_path, recipe):
     for number in range(4):
         write_movie(tmp_path / f"{number}.hdf5", blobs(number, (3, 20, 20)))
-    write_movie(tmp_path / "part of 1.hdf5", blobs(1, (3, 20, 20))[1:])
+    write_movie(tmp_path / "part of 1.hdf5", 1.2 * blobs(1, (3, 20, 20))[1:])
     rows = [{"path": f"{number}.hdf5", "simulation": f"run{number}", "spin": number / 10} for number in range(4)]
     rows.append({"path": "part of 1.hdf5", "simulation": "second", "spin": 0.1})
+    rows = [row | {"state": "MAD" if row is rows[-1] else "SANE"} for row in rows]
     dataset = build(write_manifest(tmp_path, [row | {"r_high": 10} for row in rows]), recipe, tmp_path / "out")
     frames, shards = dataset.frames, pd.read_parquet(tmp_path / "out")
     assert sorted(set(frames["simulation"])) == ["run0", "run1", "run2", "run3"]
     assert shards["simulation"].tolist() == frames.set_index("frame")["simulation"][shards["frame"]].tolist()
+    assert dataset.description["merged"] == {"second": "run1"}
     roles = Protocol().make_folds(frames).roles[:, frames["spin"] == 0.1]
     assert (roles == roles[:, :1]).all()
 
@@ -45,7 +48,13 @@ def test_a_field_of_view_that_goes_with_a_label_leaves_no_trace(tmp_path, recipe
     fixed = pd.read_parquet(tmp_path / "out").query("draw == 0")
     wide, narrow = (np.stack(row.real)[0] + 1j * np.stack(row.imag)[0] for row in fixed.itertuples())
     np.testing.assert_allclose(wide, narrow, atol=2e-3 * middle.sum())
-    assert dataset.description["field"] == "11.04 × 11.04 GM/c²"
+    assert dataset.description["field"].startswith("11.04 × 11.04 GM/c², which fits ")
+
+
+def test_one_tiny_field_of_view_does_not_cut_away_the_others_rings(tmp_path, recipe):
+    rows = [{"path": write_movie(tmp_path / f"{n}.hdf5", blobs(n, (1, n, n))).name, "spin": n / 99} for n in (40, 12)]
+    with pytest.raises(VisinferError, match=r"fits 12\.hdf5, and leaves out up to 9\d% .* inside the ring"):
+        build(write_manifest(tmp_path, rows), recipe, tmp_path / "out")
 
 
 def test_an_update_with_a_smaller_field_cuts_the_earlier_files_too(tmp_path, recipe):

@@ -38,7 +38,7 @@ def assemble(study: Study, packs: list[Pack], about: dict[str, Any]) -> Model:
     for key, names in ({ANY: list(coverages)} if family.any_coverage else {name: [name] for name in coverages}).items():
         if study.protocol.split == "simulation" and (calibration := _calibrate(study, model, names)):
             model.calibrations[key] = calibration
-        if study.protocol.noise == "realistic" and len(hashes) > 1 and balanced.sum() >= _MIN_NULL_FRAMES:
+        if study.protocol.noise == "realistic" and len(hashes) > 1 and len(chosen) >= _MIN_NULL_FRAMES:
             model.references[key] = _reference(study, names, balanced)
 
     samples, allowed = study.held_out(study.scored_on, family.frames, search=True)
@@ -71,12 +71,14 @@ def frame_hashes(digests: Any) -> np.ndarray:
     return np.array([int(digest, 16) for digest in digests], np.uint64)
 
 
-def _spread(study: Study, names: list[str], wanted: np.ndarray, limit: int, window: int) -> list[Samples]:
+def _spread(
+    study: Study, names: list[str], wanted: np.ndarray, limit: int, window: int, seed: int = 0
+) -> list[Samples]:
     """The wanted frames, dealt out among the coverages."""
     wanted = thinned(wanted, limit)
     turn = np.cumsum(wanted) % len(names)
     shares = [(name, wanted & (turn == number)) for number, name in enumerate(names)]
-    return [study.draw(name, share, window) for name, share in shares if share.any()]
+    return [study.draw(name, share, window, seed) for name, share in shares if share.any()]
 
 
 def _calibrate(study: Study, model: Model, names: list[str]) -> Calibration | None:
@@ -98,5 +100,7 @@ def _reference(study: Study, names: list[str], selected: np.ndarray) -> Referenc
     values, present = clean.visibilities
     flux = np.exp(instrument.source.flux_log_sigma * Noise(keys_of(np.arange(len(present)))).normal(1, 1))
     clean = replace(clean, visibilities=Visibilities(values * flux, present * instrument.track(broadest)["usable"]))
-    corrupted = _spread(study, names, selected, _NULL_FRAMES, 1)
+    # Balancing may leave few frames, which are then corrupted more than once.
+    seeds = range(0, 2 * -(-_MIN_NULL_FRAMES // int(selected.sum())), 2)
+    corrupted = [each for seed in seeds for each in _spread(study, names, selected, _NULL_FRAMES, 1, seed)]
     return Reference.build(clean, corrupted, instrument, study.simulations)

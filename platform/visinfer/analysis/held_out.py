@@ -40,7 +40,9 @@ class HeldOut:
         """Of the model's own dataset, the simulations that its sweep was told to keep out, if there are any."""
         only = model.protocol.only
         others = model.protocol.model_copy(update={"only": {key: only[key] for key in only if key != "simulation"}})
-        names = set(dataset.frames["simulation"][others.selected(dataset.frames)]) - set(model.frame_hashes)
+        simulations, seen = dataset.frames["simulation"], np.concatenate(list(model.frame_hashes.values()))
+        copies = simulations[np.isin(frame_hashes(dataset.frames["pixels_sha256"]), seen)]
+        names = set(simulations[others.selected(dataset.frames)]) - set(copies)
         kept_out = others.only | {"simulation": tuple(sorted(names))}
         return cls._of(model, dataset, coverage, None, kept_out, own_frames=False) if names else None
 

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from visinfer.analysis.calibration import covered
+from visinfer.models.prior import GRID_DECIMALS
 from visinfer.models.targets import Target
 
 # Below this share of the prior's variance explained, a model has learned nothing that a search's luck could not give.
@@ -58,7 +59,8 @@ def summarise(
         return float(np.average(values[rows], weights=weights[rows]))
 
     def r2(rows: np.ndarray) -> float:
-        return float(1 - mean(squared, rows) / _variance(truth[rows], weights[rows])) if np.ptp(truth[rows]) else np.nan
+        varies = np.ptp(truth[rows]) >= 10.0**-GRID_DECIMALS
+        return float(1 - mean(squared, rows) / _variance(truth[rows], weights[rows])) if varies else np.nan
 
     statistics: dict[str, Callable[[np.ndarray], float]] = {
         "rmse": lambda rows: np.sqrt(mean(squared, rows)),

@@ -36,7 +36,7 @@ class Parameter:
             text = ", ".join(f"{name} {chance:.0%}" for name, chance in self.probabilities.items())
         else:
             values = (value for value in (self.median, self.lower, self.upper) if value is not None)
-            middle, *ends = (f"{value:.2f}" if abs(value) < 0.995 else f"{value:.3g}" for value in values)
+            middle, *ends = (f"{value:z.2f}" if abs(value) < 0.995 else f"{value:.3g}" for value in values)
             text = f"{middle} [{', '.join(ends)}]" if ends else middle
         if not self.informative:
             return f"{text} no better than the prior"

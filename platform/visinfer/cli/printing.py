@@ -91,7 +91,9 @@ def observe(result: Any) -> None:
     tracks = f", {result.random_tracks} random tracks" if result.random_tracks else ""
     summary = f"{result.frames:,} frames of {result.simulations} simulations, {result.draws} draws each{tracks}"
     cut = result.field and f"The files' fields of view differ, so every frame was cut to {result.field}."
-    _lines(cut, *(f"Skipped {fault}" for fault in result.skipped), f"Wrote {result.dataset}: {summary}.", result.limits)
+    skipped = [f"Skipped {fault}" for fault in result.skipped]
+    wrote = f"Wrote {result.dataset}: {summary}. Files read: {result.files_observed:,}."
+    _lines(cut, *result.notes, *skipped, wrote, result.limits)
 
 
 def mock(result: Any) -> None:

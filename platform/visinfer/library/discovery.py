@@ -68,7 +68,7 @@ def find_library(given: LibraryLike, pattern: str | None = None) -> Library:
             if location.suffix not in (*READERS, ".csv", ".tsv"):
                 raise VisinferError(f"is not a folder, a manifest or an image file ({', '.join(READERS)})")
         if location.suffix in READERS:
-            stamp = _stamp(location.filesystem.get_file_info(location.path), {}, pattern)
+            stamp = _stamp(location, location.filesystem.get_file_info(location.path), {}, pattern)
             return Library(str(location), [Entry(location.name, location, stamp, {}, pattern)])
         root, files, manifest = location.parent, location.parent.files(), location
 
@@ -90,15 +90,17 @@ def find_library(given: LibraryLike, pattern: str | None = None) -> Library:
     def entry(name: str, labels: Labels) -> Entry:
         file = Location.of(name) if "://" in name or name.startswith("~/") else root / name
         info = files.get(name) or file.filesystem.get_file_info(file.path)
-        return Entry(name, file, _stamp(info, labels, pattern), labels, pattern)
+        return Entry(name, file, _stamp(file, info, labels, pattern), labels, pattern)
 
     limits = (root / _LIMITS_FILE).read(10_000).decode("utf-8-sig", "replace").strip() if _LIMITS_FILE in files else ""
     name = "bundled" if given == "bundled" else str(location)
     return Library(name, [entry(*item) for item in sorted(labelled.items())], limits)
 
 
-def _stamp(info: Any, labels: Labels, pattern: str | None) -> str:
-    return fingerprint(info.size, info.mtime_ns, labels, pattern)
+def _stamp(file: Location, info: Any, labels: Labels, pattern: str | None) -> str:
+    """An archive or `cp -p` can give new content an old modification time, but never an old change time."""
+    changed_ns = Path(file.path).stat().st_ctime_ns if file.is_local and info.is_file else None
+    return fingerprint(info.size, info.mtime_ns, changed_ns, labels, pattern)
 
 
 def _fold(name: str) -> str:

@@ -5,11 +5,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from visinfer.errors import VisinferError
 from visinfer.library.orientation import stored_jet_angle_deg
 from visinfer.vlbi.sky import RAD_PER_UAS
 from visinfer.vlbi.transform import Grid
 
 _SAME_SIZE, _SAME_ANGLE_DEG = 0.005, 0.5
+# The shadow is 2√27 GM/c² across.
+_SHADOW = 10.4
 
 
 class Field(NamedTuple):
@@ -58,3 +61,16 @@ def common_field(records: Sequence[dict[str, Any]]) -> Field | None:
     if np.abs((angles - angles[0] + period / 2) % period - period / 2).max() > _SAME_ANGLE_DEG:
         return Field(side, side, circle=True)
     return common if any(common.cuts(each) for each in fields) else None
+
+
+def describe_cut(field: Field, records: Sequence[dict[str, Any]]) -> str:
+    """Refuses a field that leaves out the ring itself."""
+    smallest = min(records, key=lambda record: min(Field.of(record["fov_uas"], record["labels"])[:2]))["file"]
+    lost = 1 - min(record["flux_kept"] for record in records)
+    text = f"{field}, which fits {smallest}, and leaves out up to {lost:.0%} of a file's flux"
+    if min(field[:2]) < _SHADOW and lost > 0.5:
+        raise VisinferError(
+            f"the files' fields of view differ, and all would have to be cut to {text}. That is inside the ring; "
+            "mend that file's pixel size or theta_g_uas, or leave it out"
+        )
+    return text

@@ -30,6 +30,7 @@ class LibraryFile:
     labels: Labels
     flux_jy: list[float] = field(default_factory=list)
     hashes: list[str] = field(default_factory=list)
+    outlines: list[str] = field(default_factory=list)
     _polarisation: Any = field(default_factory=hashlib.sha256, init=False)
 
     @property
@@ -42,6 +43,7 @@ class LibraryFile:
         for start in range(0, self.images.count, step):
             pixels = self.read(start, start + step)
             self.flux_jy += pixels[:, 0].sum(axis=(1, 2)).tolist()
+            self.outlines += map(_outline, pixels[:, 0])
             self.hashes += [hashlib.sha256(frame[0]).hexdigest()[:16] for frame in pixels]
             for frame in pixels:
                 self._polarisation.update(frame[1:].data)
@@ -88,11 +90,18 @@ class LibraryFile:
             "times_h": None if times_h is None else times_h.tolist(),
             "flux_jy": self.flux_jy,
             "hashes": self.hashes,
+            "outlines": self.outlines,
             "fov_uas": self.fov_uas,
             "pixels": [self.images.grid.columns, self.images.grid.rows],
             "stokes": self.images.stokes,
             "solution": self.images.solution,
         }
+
+
+def _outline(frame: np.ndarray) -> str:
+    """A hash that a copy keeps when its flux is scaled: of how the flux is shared among rows and among columns."""
+    sums = np.concatenate([np.ones(len(frame), np.float32) @ frame, frame @ np.ones(frame.shape[1], np.float32)])
+    return hashlib.sha256(np.rint(2e4 * sums / sums.sum()).astype(np.int32).data).hexdigest()[:16]
 
 
 @contextmanager

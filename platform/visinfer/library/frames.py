@@ -54,6 +54,8 @@ def frame_table(records: list[dict[str, Any]]) -> pd.DataFrame:
     table["flux_jy"] = np.concatenate([record["flux_jy"] for record in records])
     table["pixels_sha256"] = [digest for record in records for digest in record["hashes"]]
 
+    table["outline"] = [digest for record in records for digest in record["outlines"]]
+
     table["clock"] = np.nan
     for _, series in table.groupby("series"):
         clocks = [series[name] for name in ("time_h", "time_m", "dump") if name in series]
@@ -63,24 +65,30 @@ def frame_table(records: list[dict[str, Any]]) -> pd.DataFrame:
     step = table.groupby("series")["clock"].diff()
     usual = step.where(step > 0).groupby(table["series"]).transform(lambda steps: steps.quantile(0.5, "lower"))
     table["run"] = (~step.between(usual / _GAP, usual * _GAP)).cumsum() - 1
-    labels = sorted(set(table) - {"clock", *OWN_COLUMNS, *BOOKKEEPING})
-    return with_copies_merged(table[[*OWN_COLUMNS, *labels]])
+    labels = sorted(set(table) - {"clock", "outline", *OWN_COLUMNS, *BOOKKEEPING})
+    return with_copies_merged(table[[*OWN_COLUMNS, *labels]], table["outline"])
 
 
-def with_copies_merged(table: pd.DataFrame) -> pd.DataFrame:
-    """Simulations of one state and spin that share a frame are one, under the first of their names."""
-    shared = table[table.duplicated("pixels_sha256", keep=False)]
+def with_copies_merged(table: pd.DataFrame, hashes: pd.Series) -> pd.DataFrame:
+    """Simulations of one spin that share a frame, by its hash, are one, under the first of their names."""
+    shared = table.assign(hash=hashes)[hashes.duplicated(keep=False)]
     if shared.empty:
         return table
     from scipy.sparse import coo_array
     from scipy.sparse.csgraph import connected_components
 
     number, names = pd.factorize(table["simulation"], sort=True)
-    keys = shared.filter(["pixels_sha256", "state", "spin"]).round(2)
+    keys = shared.filter(["hash", "spin"]).round(2)
     frame = len(names) + keys.groupby(list(keys), dropna=False).ngroup().to_numpy()
     links = coo_array((np.ones(len(frame)), (number[shared.index], frame)), shape=(frame.max() + 1,) * 2)
     group = connected_components(links, directed=False)[1][: len(names)]
     return table.assign(simulation=pd.Series(names).groupby(group).transform("first").to_numpy()[number])
+
+
+def contradictions(table: pd.DataFrame) -> list[str]:
+    """The simulations that share a frame, and yet are not one because their spins differ."""
+    pairs = table.drop_duplicates(["pixels_sha256", "simulation"])
+    return sorted(set(pairs["simulation"][pairs.duplicated("pixels_sha256", keep=False)]))
 
 
 def _fluid_runs(files: pd.DataFrame) -> pd.Series:

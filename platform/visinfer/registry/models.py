@@ -102,6 +102,7 @@ def _award_aliases(new: Any, family: str, *, contends: bool, promote: bool) -> t
     if not contends or (promote and not contests[CHAMPION][0]):
         contests[CHAMPION] = (contends, "as asked" if contends else "another model of this sweep contends for it")
     aliases = [alias for alias, (wins, _) in contests.items() if wins]
+    removed: list[str] = []
     if promote or CHAMPION in aliases:
         # Beside a champion of other data, `best-<family>` would go on serving a model of the old.
         stale = [
@@ -109,13 +110,16 @@ def _award_aliases(new: Any, family: str, *, contends: bool, promote: bool) -> t
             for alias, holder in holders.items()
             if alias.startswith("best-") and holder.tags.get("comparison") != new.tags["comparison"]
         ]
-        for alias in set(stale) - {f"best-{family}"} if promote else ():
+        removed = sorted(set(stale) - {f"best-{family}"}) if promote else []
+        for alias in removed:
             client().delete_registered_model_alias(name, alias)
         aliases += [alias for alias in stale if alias == f"best-{family}" and alias not in aliases]
     for alias in aliases:
         client().set_registered_model_alias(name, alias, new.version)
     wins, reason = contests[CHAMPION]
-    return aliases, f"{name}/{new.version} {'is now' if wins else 'did not become'} {name}@{CHAMPION}: {reason}."
+    outcome = f"{name}/{new.version} {'is now' if wins else 'did not become'} {name}@{CHAMPION}: {reason}."
+    former = ", ".join(f"{alias} (version {holders[alias].version})" for alias in removed)
+    return aliases, outcome + f" Removed, since they were on other data: {former}." * bool(removed)
 
 
 def _contest(new: Any, holder: Any) -> tuple[bool, str]:
@@ -126,8 +130,8 @@ def _contest(new: Any, holder: Any) -> tuple[bool, str]:
         return wins, f"{'it' if wins else f'version {holder.version}'} can take one real epoch, and the other cannot"
     if new.tags["comparison"] != holder.tags.get("comparison"):
         return False, (
-            f"version {holder.version} was scored on other frames, coverages, split or noise, so the scores do not "
-            f"compare. Use it as {new.name}/{new.version}, or sweep with --promote"
+            f"version {holder.version} was scored on other frames, targets, coverages, split or noise, so the scores "
+            f"do not compare. Use it as {new.name}/{new.version}, or sweep with --promote"
         )
     ours, theirs = float(new.tags["search_score"]), float(holder.tags["search_score"])
     return ours < theirs, f"it scores {ours:.4f} against version {holder.version}'s {theirs:.4f} (lower is better)"

@@ -20,11 +20,20 @@ WHERE key = 'stage' AND value IN ('sweep', 'ensemble', 'infer', 'evaluate', 'att
 """
 
 
+def recorded(path: Path) -> str:
+    """MLflow reads a path as a URI, in which these signs mean something."""
+    return path.as_uri() if set("%?#") & set(str(path)) else str(path)
+
+
+def path_of(location: str) -> Path | None:
+    """Of a place that MLflow has recorded, if it is local."""
+    return Path(unquote(location.removeprefix("file://"))) if location.startswith(("/", "file:")) else None
+
+
 def moves(database: Path) -> dict[str, Path]:
     """From each experiment's recorded folder, where that is not beside the database, to the one that is."""
     with closing(sqlite3.connect(f"{database.as_uri()}?mode=ro", uri=True)) as connection:
-        recorded = [location for (location,) in connection.execute(_OURS)]
-    folders = {location: _path(location) for location in recorded if location.startswith(("/", "file:"))}
+        folders = {location: old for (location,) in connection.execute(_OURS) if (old := path_of(location))}
     here = {location: database.parent / _FOLDER / old.name for location, old in folders.items()}
     return {
         location: here[location]
@@ -35,8 +44,9 @@ def moves(database: Path) -> dict[str, Path]:
 
 def relocate(database: Path) -> None:
     """Afterwards the store reads and writes only its own folder. Runs that are elsewhere alone are copied into it."""
-    for recorded, folder in moves(database).items():
-        for run in _path(recorded).iterdir() if _path(recorded).is_dir() else ():
+    for location, folder in moves(database).items():
+        old = path_of(location)
+        for run in old.iterdir() if old and old.is_dir() else ():
             if not (folder / run.name).exists() and _has_run(database, run.name):
                 shutil.copytree(run, folder / f"{run.name}.part", dirs_exist_ok=True).rename(folder / run.name)
         with closing(sqlite3.connect(database, timeout=60)) as connection, connection:
@@ -44,20 +54,16 @@ def relocate(database: Path) -> None:
                 connection.execute(
                     f"UPDATE {table} SET {column} = :new || substr({column}, length(:old) + 1) "
                     f"WHERE substr({column} || '/', 1, length(:old) + 1) = :old || '/'",
-                    {"old": recorded, "new": str(folder)},
+                    {"old": location, "new": recorded(folder)},
                 )
 
 
 def where_now(source: str, database: Path) -> str:
     """A recorded path in a store that is read-only, and so cannot be relocated."""
-    for recorded, folder in moves(database).items():
-        if source.startswith(f"{recorded}/"):
-            return f"{folder}{source.removeprefix(recorded)}"
+    for location, folder in moves(database).items():
+        if source.startswith(f"{location}/"):
+            return recorded(folder) + source.removeprefix(location)
     return source
-
-
-def _path(location: str) -> Path:
-    return Path(unquote(location.removeprefix("file://")) if location.startswith("file:") else location)
 
 
 def _has_run(database: Path, run: str) -> bool:

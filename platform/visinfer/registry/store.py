@@ -10,6 +10,7 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 import mlflow
 from mlflow.entities import Metric, Param, RunTag
@@ -21,7 +22,7 @@ from visinfer.errors import VisinferError
 from visinfer.io.location import Location
 from visinfer.io.storage import JOB_FOLDER, lasting, storage
 from visinfer.registry.database import Database
-from visinfer.registry.relocation import moves, relocate
+from visinfer.registry.relocation import moves, path_of, recorded, relocate
 from visinfer.runtime.environment import home
 from visinfer.runtime.provenance import fingerprint
 
@@ -30,7 +31,7 @@ _MAX_KEY, _MAX_VALUE = 200, 5000
 
 
 def tracking_uri() -> str:
-    uri = mlflow.get_tracking_uri() if mlflow.is_tracking_uri_set() else f"sqlite:///{home() / 'mlflow.db'}"
+    uri = mlflow.get_tracking_uri() if mlflow.is_tracking_uri_set() else f"sqlite:///{quote(str(home()))}/mlflow.db"
     return str(re.sub(r"^(sqlite[^:]*:///)(~[^/]*)", lambda found: f"{found[1]}{Path(found[2]).expanduser()}", uri))
 
 
@@ -151,7 +152,7 @@ def artifact_folder(name: str) -> str | None:
     # MLflow has its own S3 client, which would ignore the override and send the models to AWS.
     if "endpoint_override" in folder.query and not {"MLFLOW_S3_ENDPOINT_URL", "AWS_ENDPOINT_URL"} & set(os.environ):
         raise VisinferError("VISINFER_STORAGE overrides S3's endpoint, so set MLFLOW_S3_ENDPOINT_URL to it as well")
-    return str(replace(folder, query=""))
+    return recorded(Path(folder.path)) if folder.is_local else str(replace(folder, query=""))
 
 
 class Run:
@@ -189,9 +190,9 @@ class Run:
             client().log_artifacts(self.id, source, folder)
         except OSError:
             with suppress(OSError, MlflowException, VisinferError):
-                target = Location.of(client().get_run(self.id).info.artifact_uri) / (folder or "")
-                for entry in Path(source).iterdir() if target.is_local else ():
-                    (target / entry.name).delete()
+                target = path_of(client().get_run(self.id).info.artifact_uri)
+                for entry in Path(source).iterdir() if target else ():
+                    Location.of(f"{target}/{folder or ''}/{entry.name}").delete()
             raise
 
     @contextmanager

@@ -11,6 +11,7 @@ from visinfer.analysis.model import Model
 from visinfer.analysis.prediction import INTERVAL_LEVELS, LEVELS
 from visinfer.analysis.verdict import WITHHOLD_BELOW
 from visinfer.models.invariants import amplitude_jy
+from visinfer.models.targets import Target
 from visinfer.reports.evaluation import calibration_figure
 from visinfer.reports.page import page_files
 from visinfer.reports.style import DATA, FAINT, LIBRARY, label_axis, panels, short_names, styled, title_of
@@ -46,6 +47,11 @@ def _posteriors(model: Model, quantiles: list[np.ndarray], pooled: np.ndarray | 
     for index, (axis, target) in enumerate(zip(axes, model.targets, strict=True)):
         edges = np.linspace(*target.limits, _BINS + 1)
         main = quantiles[0] if len(quantiles) == 1 else pooled
+        if target.name in model.uninformed:
+            axis.text(0.5, 0.06, "no better than the prior", transform=axis.transAxes, ha="center", weight="bold")
+        if target.classes:
+            _classes(axis, target, [each[index] for each in (quantiles if main is None else [main])])
+            continue
         curves: list[tuple[np.ndarray, dict[str, Any]]] = [
             (each, {"alpha": 0.35, "lw": 0.8}) for each in quantiles if len(quantiles) > 1
         ]
@@ -60,9 +66,17 @@ def _posteriors(model: Model, quantiles: list[np.ndarray], pooled: np.ndarray | 
         axis.plot(*density(target.prior_quantiles(LEVELS), edges), color=FAINT, ls="--", label="prior")
         axis.set_ylim(0, 1.35 * axis.get_ylim()[1])
         label_axis(axis, target)
-    axes[0].set_ylabel("Probability density")
+    axes[0].set_ylabel("Probability" if model.targets[0].classes else "Probability density")
     axes[0].legend(loc="upper center", ncols=3, columnspacing=1)
     return figure
+
+
+def _classes(axis: Any, target: Target, posteriors: list[np.ndarray]) -> None:
+    prior, *first = (_below(each, np.array(0.5)) for each in (target.prior_quantiles(LEVELS), *posteriors))
+    axis.plot([0, 1], [prior, 1 - prior], "_", ms=30, color=FAINT, label="prior")
+    axis.plot([0, 1] * len(first), [part for each in first for part in (each, 1 - each)], "o", color=DATA)
+    label_axis(axis, target)
+    axis.set(xlim=(-0.5, 1.5), ylim=(0, 1.2), yticks=[0, 0.5, 1])
 
 
 def _below(quantiles: np.ndarray, edges: np.ndarray) -> np.ndarray:
@@ -145,7 +159,6 @@ def _stations(model: Model, estimates: list[Estimate]) -> Figure:
         )
         axis.set_xticks(range(len(codes)), codes)
         axis.set(xlabel="Station dropped")
-        axis.set_title(
-            f"Shift in {title_of(target.name) if target.unit == target.name else target.unit}", y=1, fontsize=9
-        )
+        unit = "" if target.unit == target.name else f" ({target.unit})"
+        axis.set_title(f"Shift in {title_of(target.name)}{unit}", y=1, fontsize=9)
     return figure

@@ -8,6 +8,7 @@ from visinfer.errors import VisinferError
 from visinfer.io.location import Pathlike
 from visinfer.io.storage import lasting
 from visinfer.library.discovery import LibraryLike, find_library
+from visinfer.library.frames import contradictions
 from visinfer.runtime.request import WAIT_MINUTES, Request
 from visinfer.stages.observe_recipe import make_recipe
 from visinfer.tables.building import Builder
@@ -33,6 +34,7 @@ class Observed:
     stokes: str
     files_observed: int
     field: str | None
+    notes: list[str]
     skipped: list[str]
     limits: str
 
@@ -82,6 +84,17 @@ def observe(
         stokes=recipe.stokes,
         files_observed=files_observed,
         field=dataset.description["field"],
+        notes=_notes(dataset),
         skipped=dataset.description["skipped"],
         limits=dataset.description["limits"],
     )
+
+
+def _notes(dataset: Dataset) -> list[str]:
+    notes = []
+    if merged := dataset.description["merged"]:
+        pairs = ", ".join(f"{name} as {own}" for name, own in sorted(merged.items()))
+        notes.append(f"Copies and views of one fluid run count as one simulation: {pairs}.")
+    if names := contradictions(dataset.frames):
+        notes.append(f"Check the labels of {', '.join(names)}: they share frames, but their spins differ.")
+    return notes

@@ -76,7 +76,8 @@ def sweep(
         raise VisinferError(f"needs a seed of 0 or more and a positive chunk size, got {seed} and {chunk_mb}")
     dataset = Dataset.open(data)
     searched = load_space(space, default_noise=dataset.recipe.noise, trials=trials, noise=noise, split=split)
-    protocol = searched.protocol.excluding(exclude or [], dataset.frames)
+    merged = dataset.description["merged"]
+    protocol = searched.protocol.excluding([merged.get(each, each) for each in exclude or []], dataset.frames)
     searched = searched.model_copy(
         update={"protocol": protocol, "trials": trials or int(min(searched.trials, searched.size))}
     )

@@ -14,7 +14,7 @@ from threadpoolctl import threadpool_limits
 from visinfer.errors import VisinferError
 from visinfer.io.location import Location
 from visinfer.library.discovery import Entry, Library
-from visinfer.library.fields import Field, common_field
+from visinfer.library.fields import Field, common_field, describe_cut
 from visinfer.library.files import fault_list, open_entry
 from visinfer.library.frames import frame_table
 from visinfer.runtime.provenance import fingerprint, stamp
@@ -77,7 +77,9 @@ class Builder:
         if old.recipe.fingerprint != self._recipe.fingerprint:
             raise VisinferError(f"{self._out}: was made with other coverages or settings, so --update cannot add to it")
         if lost := set(old.description["blocks"]) - {entry.name for entry in self._library.entries}:
-            raise VisinferError(f"{self._out}: holds {min(lost)}, which the library lacks; --update would drop it")
+            raise VisinferError(
+                f"{self._out}: holds {min(lost)}, which the library lacks; --update would drop it, as --overwrite does"
+            )
 
     @cached_property
     def _current(self) -> list[Receipt]:
@@ -137,7 +139,9 @@ class Builder:
         receipts, out = self._receipts(), self._out
         records = [record for receipt in receipts.values() for record in receipt["records"]]
         faults = self._faults(records, skip_bad=skip_bad)
-        frames = frame_table(records)
+        frames, field = frame_table(records), self._field()
+        cut = describe_cut(field, records) if field else None
+        names = dict(zip(frames["file"], frames["simulation"], strict=True))
 
         receipts = {block: receipt for block, receipt in receipts.items() if receipt["records"]}
         (out / DESCRIPTION).delete()
@@ -155,7 +159,10 @@ class Builder:
             "provenance": provenance | stamp(),
             "recipe": self._recipe.to_json(),
             "content": fingerprint(sorted((record["file"], record["content"]) for record in records)),
-            "field": (field := self._field()) and str(field),
+            "field": cut,
+            "merged": {
+                each["simulation"]: name for each in records if (name := names[each["file"]]) != each["simulation"]
+            },
             "blocks": {record["file"]: block for block in receipts for record in receipts[block]["records"]},
             "sizes": {
                 name: info.size

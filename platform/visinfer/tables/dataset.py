@@ -80,9 +80,10 @@ class Dataset:
 
     def _from_format_1(self) -> Self:
         """It has no hash of its content, but its blocks are named for their files' labels, sizes and times."""
-        added = {"content": fingerprint(sorted(self.description["blocks"].items())), "field": None}
-        added["format_1_fingerprint"] = fingerprint(*self._identity)
-        return replace(self, frames=with_copies_merged(self.frames), description=self.description | added)
+        added: dict[str, Any] = {"content": fingerprint(sorted(self.description["blocks"].items()))}
+        added |= {"field": None, "merged": {}, "format_1_fingerprint": fingerprint(*self._identity)}
+        frames = with_copies_merged(self.frames, self.frames["pixels_sha256"])
+        return replace(self, frames=frames, description=self.description | added)
 
     @cached_property
     def frames_fingerprint(self) -> str:

@@ -69,10 +69,11 @@ def observe_block(
                     transform = recipe.transform(file)
                     cut = _cut(file, field)
                     mask = cut.mask(file.images.grid, float(file.labels["theta_g_uas"])) if cut else None
-                    batches = (pixels if mask is None else pixels * mask for pixels in file.batches())
-                    points = np.concatenate([transform.reduce(pixels) for pixels in batches])
+                    points, flux_jy = _reduced(file, transform, mask)
                     content = fingerprint(file.content(), geometries[key], cut)
-                    records.append(file.record() | {"field": cut, "content": content})
+                    records.append(
+                        file.record() | {"field": cut, "flux_kept": flux_jy / sum(file.flux_jy), "content": content}
+                    )
             except VisinferError as error:
                 faults.append({"file": entry.name, "stamp": entry.stamp, "message": str(error)})
                 continue
@@ -82,6 +83,17 @@ def observe_block(
                 writer.write(pending)
         writer.write(pending)
     return {"block": block, "records": records, "faults": faults}
+
+
+def _reduced(file: LibraryFile, transform: Transform, mask: np.ndarray | None) -> tuple[np.ndarray, float]:
+    """Every frame's points, and their flux in all."""
+    parts, flux_jy = [], 0.0
+    for pixels in file.batches():
+        if mask is not None:
+            pixels = pixels * mask
+            flux_jy += float(pixels[:, 0].sum())
+        parts.append(transform.reduce(pixels))
+    return np.concatenate(parts), sum(file.flux_jy) if mask is None else flux_jy
 
 
 def _cut(file: LibraryFile, field: Field | None) -> Field | None:
