@@ -1,9 +1,11 @@
+import threading
 from pathlib import Path
 
 import pytest
 import ray
 
 import visinfer
+from tests.platform.services import wait_for
 from tests.support import blobs, build, write_manifest, write_movie
 from visinfer.tables.dataset import Dataset
 
@@ -42,5 +44,6 @@ def test_it_gives_up_when_other_work_holds_the_cpus(cluster, library, tmp_path, 
         ray.get(other.__ray_ready__.remote())
         with pytest.raises(visinfer.VisinferError, match=r"gave up after 0\.05 minutes .* which other work holds"):
             visinfer.observe(library, "eht-2017", tmp_path / "out", wait_minutes=0.01)
+        wait_for(lambda: not [each for each in threading.enumerate() if "StreamingExecutor" in each.name], 20)
     finally:
         ray.kill(other)

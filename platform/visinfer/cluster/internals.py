@@ -1,6 +1,7 @@
 """Every use of a name that Ray keeps private. Check each one when Ray is upgraded."""
 
 import signal
+import threading
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext, suppress
 from pathlib import Path
@@ -84,6 +85,11 @@ def stop_tuning(controller: Any) -> None:
 
 
 def stop_executing(dataset: Any) -> None:
-    """End the tasks of a Ray Dataset that is being read, and its request for nodes."""
-    if dataset._current_executor:
-        dataset._current_executor.shutdown(force=True)
+    """End the tasks of a Ray Dataset that is being read, and its request for nodes.
+
+    The Dataset knows its executor only after the first block, so the executor's thread is looked for.
+    """
+    executor: Any
+    for executor in threading.enumerate():
+        if executor.name.startswith("StreamingExecutor") and dataset._uuid in executor.name:
+            executor.shutdown(force=True)
