@@ -1,9 +1,12 @@
+import time
 from functools import partial
 
 import pytest
+from ray import tune
 
 from tests.support import TINY_MLP, write_yaml
 from visinfer.analysis.study import Study
+from visinfer.cluster import internals
 from visinfer.cluster.launcher import Launcher
 from visinfer.io.location import Location
 from visinfer.runtime.request import Request
@@ -39,3 +42,27 @@ def test_a_lasting_one_stops_the_search_and_leaves_the_trial_to_resume(search_wi
     with pytest.raises(OSError, match="Stale file handle"):
         search_with_outages(100)
     assert [record.status for record in search_with_outages(0)] == ["finished"]
+
+
+@pytest.mark.slow
+def test_a_worker_that_is_starting_is_not_discarded_for_a_free_one(cluster, tmp_path):
+    class Quick(tune.Trainable):
+        def setup(self, config):
+            time.sleep(config["start_s"])
+
+        def reset_config(self, config):
+            return True
+
+        def step(self):
+            time.sleep(0.5)
+            return {"done": True}
+
+    settings = tune.TuneConfig(reuse_actors=True)
+    run = tune.RunConfig(
+        storage_path=str(tmp_path), verbose=0, checkpoint_config=tune.CheckpointConfig(checkpoint_at_end=False)
+    )
+    with internals.keeping_starting_workers():
+        results = tune.Tuner(
+            Quick, param_space={"start_s": tune.grid_search([0, 4])}, tune_config=settings, run_config=run
+        ).fit()
+    assert len({result.metrics["pid"] for result in results}) == 2

@@ -79,6 +79,22 @@ def abortable_trainer(function: Callable[..., None], **options: Any) -> tuple[An
     return trainer, abort
 
 
+def keeping_starting_workers() -> AbstractContextManager[Any]:
+    """Tune gives a free worker to a trial whose own is still starting, and asks for a new one for the next trial.
+
+    The discarded worker holds its GPU until it has started, so more would be rented than the limit allows.
+    """
+    from ray.tune.execution.tune_controller import TuneController
+
+    reuse = TuneController._maybe_reuse_cached_actor
+
+    def unless_starting(self: Any, trial: Any) -> bool:
+        own = None if trial in self._resetting_trials else self._trial_to_actor.get(trial)
+        return not (own and self._actor_manager.is_actor_started(own)) and reuse(self, trial)
+
+    return patch.object(TuneController, "_maybe_reuse_cached_actor", unless_starting)
+
+
 def stop_tuning(controller: Any) -> None:
     """End the trials of the controller that Tune gave to a scheduler. Tune does so after an error, but not Ctrl-C."""
     controller._tune_controller.cleanup()

@@ -117,7 +117,8 @@ def search(
             ),
         )
         try:
-            tuner.fit()
+            with internals.keeping_starting_workers():
+                tuner.fit()
         except KeyboardInterrupt:
             if scheduler.controller and not exiting():  # in a notebook's session, the trials would keep their GPUs
                 internals.stop_tuning(scheduler.controller)
