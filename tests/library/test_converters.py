@@ -33,6 +33,8 @@ def library(folder, pixels, cards=(), name="a.fits", **labels):
         (STORED, {"STOKES": "IQUVtautauf"}, {}),
         (STORED[:4], {}, {"planes": "Stokes"}),
         (STORED[0], COMRADE, {}),
+        (STORED[0, :, ::-1], {"PC01_01": -1}, {}),
+        (STORED[0], {"CD1_1": -1e-9, "CD2_2": 1e-9, "CD1_2": 1e-26}, {}),
         (STORED[0], {"CTYPE2": "DEC---SIN"}, {}),
         (STORED[0, :, ::-1], COMRADE | {"TELESCOP": "mine"}, {"east": "right"}),
         (np.rot90(STORED[0], 3), {"HISTORY": IPOLE.format(0)}, {}),
@@ -52,12 +54,30 @@ def test_a_converters_file_gives_the_same_image(tmp_path, pixels, cards, labels)
     [
         (STORED[0], COMRADE | {"TELESCOP": "mine"}, "`east` column"),
         (STORED[0], {"HISTORY": "GRRT: ipole"}, "jet_angle_deg"),
+        (STORED[0], {"PC001001": 0, "PC001002": 1, "PC002001": -1, "PC002002": 0}, "rotated"),
         (STORED[0] - 0.8 * STORED[1], {"STOKES": "I"}, "not Stokes I: its negative pixels"),
     ],
 )
 def test_a_doubtful_image_is_not_guessed(tmp_path, pixels, cards, cause):
     with pytest.raises(VisinferError, match=cause):
         read(library(tmp_path, pixels, cards))
+
+
+@pytest.mark.parametrize("name", ["tiled.fits", "a.fits.gz", "a.FTS"])
+def test_a_compressed_image_is_the_same(tmp_path, name):
+    image = fits.ImageHDU(STORED[0], fits.Header(HEADER))
+    if name == "tiled.fits":
+        image = fits.CompImageHDU(STORED[0], image.header, compression_type="GZIP_1", quantize_level=0)
+    fits.HDUList([fits.PrimaryHDU(), image]).writeto(tmp_path / name)
+    np.testing.assert_allclose(read(tmp_path)[0], PLANES[None, :1], rtol=1e-6)
+
+
+@pytest.mark.parametrize("names", [("", ""), ("FRAME1", "FRAME2"), ("SCI", "SCI")])
+def test_frames_in_extensions_are_not_dropped(tmp_path, names):
+    images = [fits.ImageHDU(plane, fits.Header(HEADER), name) for plane, name in zip(STORED, names, strict=False)]
+    fits.HDUList([fits.PrimaryHDU(), *images]).writeto(tmp_path / "a.fits")
+    with pytest.raises(VisinferError, match="holds 2 images"):
+        read(tmp_path)
 
 
 def test_a_label_says_whether_four_planes_are_frames(tmp_path):

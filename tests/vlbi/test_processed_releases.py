@@ -100,3 +100,17 @@ def test_the_eight_files_keep_their_spins_through_pyuvdata_and_ehtim(cluster, re
             by_ehtim(file, tmp_path / f"{number}.txt"),
         ]
         assert [spin(model, each) for each in saved] == pytest.approx([spin(model, file)] * 3, abs=0.05)
+
+
+def test_bands_that_were_averaged_unaligned_are_refused_and_those_averaged_apart_are_found(model):
+    with quiet_ehtim() as eh:
+        low, high = (eh.obsdata.load_uvfits(str(next(SHARED.glob(f"m87-2017/*100_{b}*")))) for b in ("lo", "hi"))
+        mixed = eh.obsdata.merge_obs([low.copy(), high.copy()], force_merge=True)
+        for each in (low, high, mixed):
+            each.add_scans()
+        low, high, mixed = (each.avg_coherent(0, scan_avg=True) for each in (low, high, mixed))
+    with pytest.raises(visinfer.VisinferError, match="two dishes of one site disagree"):
+        visinfer.infer(model, mixed)
+    high.data["time"] += 1e-5
+    low.data = np.concatenate([low.data, high.data])
+    assert read_observation(low).coverage.frequency_hz == pytest.approx(228.07e9, rel=2e-4)

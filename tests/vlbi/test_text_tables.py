@@ -77,6 +77,8 @@ def test_a_row_that_is_left_out_is_counted(read, rows, reason, count):
         ({"rows": changed(5, "0,1")}, "line 10: has 9 values, but the header has 8"),
         ({"rows": changed(5, "0,1", 0)}, "line 3: has 9 values"),
         ({"rows": changed(2, "XX")}, "line 10: the station 'XX' has no known position"),
+        ({"rows": [*ROWS[:50], ["#SRC:M87,DATE(MJD):57850,FREQ:227GHz"], *ROWS[50:]]}, "MJD 57849 and 57850"),
+        ({"change": lambda line: line.replace("Iamp(Jy)", "Iamp(mJy)")}, r"column\(s\) iamp\(jy\)$"),
         ({"rows": []}, "no rows"),
         ({"encoding": "utf-16"}, "save it as UTF-8"),
     ],

@@ -11,8 +11,9 @@ from visinfer.analysis.model import Model
 from visinfer.errors import VisinferError
 from visinfer.models.visibilities import Complex, Visibilities
 from visinfer.tables.recipe import SAME_BAND
-from visinfer.vlbi.closure import triangles
+from visinfer.vlbi.closure import triangles, twin_closures
 from visinfer.vlbi.coverage import Coverage
+from visinfer.vlbi.geometry import MERGED
 from visinfer.vlbi.groups import station_groups
 from visinfer.vlbi.matching import Placed, RowMatch, match_rows
 from visinfer.vlbi.observation import Observation
@@ -25,6 +26,8 @@ _SAME_FREQUENCY, _ANY_COVERAGE_FREQUENCY = 0.006, 0.1
 _MIN_KNOWN, _MIN_KEPT = 0.9, 0.4
 _MAX_NOISE_RATIO = 3.0
 _NEAR_GLAMBDA = 0.4
+# Beyond their noise, the releases' twin closures stay within this. Once bands are averaged unaligned, over half do not.
+_CLOSES_WITHIN, _MAX_UNCLOSED, _FEW_UNCLOSED = 0.15, 0.4, 4
 
 
 class Admitted(NamedTuple):
@@ -48,6 +51,7 @@ def admit(model: Model, observation: Observation, *, allow_uncalibrated: bool) -
             "data it would read the atmosphere. Train with `noise: realistic`, or pass --allow-uncalibrated for the "
             "paper's numbers"
         )
+    _require_closure(observation)
     planes = len(model.protocol.stokes)
     if planes > 1 and not observed.polarised.any():
         raise VisinferError(
@@ -88,13 +92,25 @@ def admit(model: Model, observation: Observation, *, allow_uncalibrated: bool) -
     return Admitted(coverage, Visibilities(Complex.of(placed.visibilities[None, :planes] * kept), present), counts)
 
 
-def _refusal(model: Model, label: str, cause: str, library: str | None = None) -> VisinferError:
-    """`library` stands in for the model's own where that would not do."""
+def _require_closure(observation: Observation) -> None:
+    closures, errors = twin_closures(observation.coverage, observation.visibilities[0])
+    unclosed = int((np.abs(closures) > _CLOSES_WITHIN + 3 * errors).sum())
+    if unclosed > max(_MAX_UNCLOSED * len(closures), _FEW_UNCLOSED):
+        raise VisinferError(
+            f"{observation.label}: two dishes of one site disagree in {unclosed} of {len(closures)} closure amplitudes "
+            "that must be 1, so its baselines have lost amplitude. That happens when merged bands are averaged with "
+            f"their station phases unaligned, as ehtim does on loading several IFs; {MERGED}, as they were before"
+        )
+
+
+def _refusal(model: Model, label: str, cause: str, library: str | None = None, first: str = "") -> VisinferError:
+    """`library` stands in for the model's own where that would not do. `first` is what to try before training."""
     library, stokes = library or shlex.quote(model.about["library"]), model.protocol.stokes
     options = f" --stokes {stokes}" if stokes != "I" else ""
     return VisinferError(
-        f"{label}: {cause}. Train for it with `visinfer observe {library} --coverage {shlex.quote(label)}{options} "
-        f"--out new-data && visinfer sweep {'polarised' if options else 'default'} --data new-data --name new-model`"
+        f"{label}: {cause}. {f'{first}; otherwise train' if first else 'Train'} for it with "
+        f"`visinfer observe {library} --coverage {shlex.quote(label)}{options} --out new-data && "
+        f"visinfer sweep {'polarised' if options else 'default'} --data new-data --name new-model`"
     )
 
 
@@ -110,7 +126,12 @@ def _best_match(model: Model, observation: Observation, candidates: list[Coverag
     if (lacking := int((match.row < 0).sum())) > (1 - _MIN_KNOWN) * len(observed):
         reasons = "; ".join(f"{count} {reason}" for reason, count in match.reasons().items())
         cause = f"{lacking} of its {len(observed)} rows are not on the nearest trained coverage, {match.trained.name}"
-        raise _refusal(model, observation.label, f"{cause} ({reasons})")
+        first = ""
+        if (span_h := np.ptp(observed.scan_times_h)) > 20:
+            first = f"It spans {span_h:.0f} hours, so give each night as a file of its own"
+        elif observed.mjd == match.trained.mjd and (match.station >= 0).all():
+            first = "It is of the same night, so if it was averaged over more than 10 minutes, give it unaveraged"
+        raise _refusal(model, observation.label, f"{cause} ({reasons})", first=first)
     return match
 
 
@@ -138,9 +159,9 @@ def _too_noisy(model: Model, observation: Observation, trained: Coverage, sigma_
 
 def _require_noise(model: Model, observation: Observation, ratio: float, where: str = "") -> None:
     if ratio > _MAX_NOISE_RATIO:
-        raise _refusal(
-            model, observation.label, f"its thermal noise{where} is {ratio:.1f} times what the model was trained with"
-        )
+        cause = f"its thermal noise{where} is {ratio:.1f} times what the model was trained with"
+        first = "If a systematic error budget was added to it, give the file without"
+        raise _refusal(model, observation.label, cause, first=first)
 
 
 def _require_familiar(model: Model, observation: Observation) -> None:

@@ -86,16 +86,17 @@ def read_table(
 
 def find_header(text: str, required: Collection[str], rename: Callable[[str], str]) -> Header:
     """The first line that names every `required` column, with the separator that it uses."""
-    start = text[:_TITLE_CHARACTERS]
+    start, missing = text[:_TITLE_CHARACTERS], list(required)
     for separator in _SEPARATORS:
         for line, cells in islice(_records(start, separator), _TITLE_LINES):
             columns = [rename(cell.lstrip("#")) for cell in cells if cell != "#" or separator != " "]
-            if set(required) <= set(columns):
+            missing = min(missing, [name for name in required if name not in columns], key=len)
+            if not missing:
                 if repeated := {name for name in columns if name and columns.count(name) > 1}:
                     raise VisinferError(f"line {line}: the column {min(repeated)!r} appears twice")
                 width = max(index for index, name in enumerate(columns) if name) + 1
                 return Header("\n".join(start.split("\n")[: line - 1]), line, separator, columns[:width])
-    raise VisinferError(f"has no header line with the column(s) {', '.join(required)}")
+    raise VisinferError(f"has no header line with the column(s) {', '.join(missing)}")
 
 
 def require_few_rows(text: str, max_rows: int) -> None:

@@ -30,8 +30,9 @@ def open_fits(location: Location, advice: str = "", check: Callable[[Any], None]
             raise VisinferError("its FITS header is damaged or truncated") from None
         with hdus:
             check(hdus[0].header)
-            end = hdus[-1].fileinfo()["datLoc"] + hdus[-1].size
-            file.seek(hdus[-1].fileinfo()["datLoc"] + hdus[-1].fileinfo()["datSpan"])
+            start, span = (hdus[-1].fileinfo()[key] for key in ("datLoc", "datSpan"))
+            end = start + (span if isinstance(hdus[-1], fits.CompImageHDU) else hdus[-1].size)
+            file.seek(start + span)
             if size < end or file.read(8) == b"XTENSION":
                 raise VisinferError(f"the file is truncated or damaged, at {min(size, end):,} bytes")
             yield hdus

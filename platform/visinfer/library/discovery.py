@@ -13,7 +13,7 @@ from visinfer.io.location import Location, Pathlike
 from visinfer.library.labels import Labels
 from visinfer.library.manifest import read_manifest
 from visinfer.library.patterns import labels_in, patterns_for
-from visinfer.library.readers import READERS
+from visinfer.library.readers import READERS, image_suffix
 from visinfer.library.readers.blacklight import is_blacklight
 from visinfer.library.readers.objects import InMemory
 from visinfer.library.readers.text import is_text_image
@@ -65,9 +65,9 @@ def find_library(given: LibraryLike, pattern: str | None = None) -> Library:
     else:
         with reading(os.fspath(given), "a library"):
             location.size()
-            if location.suffix not in (*READERS, ".csv", ".tsv"):
+            if not image_suffix(location) and location.suffix not in (".csv", ".tsv"):
                 raise VisinferError(f"is not a folder, a manifest or an image file ({', '.join(READERS)})")
-        if location.suffix in READERS:
+        if image_suffix(location):
             stamp = _stamp(location, location.filesystem.get_file_info(location.path), {}, pattern)
             return Library(str(location), [Entry(location.name, location, stamp, {}, pattern)])
         root, files, manifest = location.parent, location.parent.files(), location
@@ -112,7 +112,7 @@ def _is_image(root: Location, name: str) -> bool:
     hidden = any(part.startswith(".") for part in name.split("/"))
     # Users keep other things in these two formats.
     is_ours = {".txt": is_text_image, ".npz": is_blacklight}.get(file.suffix, lambda _: True)
-    return not hidden and file.suffix in READERS and is_ours(file)
+    return not hidden and bool(image_suffix(file)) and is_ours(file)
 
 
 def _from_objects(pairs: Iterable[tuple[Any, Mapping[str, float | str]]]) -> list[Entry]:

@@ -11,7 +11,7 @@ import numpy as np
 from visinfer.errors import VisinferError, reading
 from visinfer.library.discovery import Entry
 from visinfer.library.labels import Labels, merge, series_of, simulation_of
-from visinfer.library.readers import READERS
+from visinfer.library.readers import READERS, image_suffix
 from visinfer.library.readers.images import Images, Request
 from visinfer.library.readers.objects import InMemory
 from visinfer.runtime.provenance import fingerprint
@@ -114,9 +114,9 @@ def open_entry(entry: Entry, stokes: str = "I", solution: str | None = None) -> 
             opened: Any = nullcontext(entry.content.images(request))
         else:
             entry.content.size()
-            if entry.content.suffix not in READERS:
+            if not (suffix := image_suffix(entry.content)):
                 raise VisinferError(f"is not one of the image formats {', '.join(READERS)}")
-            opened = READERS[entry.content.suffix](entry.content, request)
+            opened = READERS[suffix](entry.content, request)
         with opened as images:
             if missing := [name for name in stokes if name not in images.stokes]:
                 raise VisinferError(f"has no Stokes {', '.join(missing)}")

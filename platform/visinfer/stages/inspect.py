@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 
 from visinfer.errors import VisinferError, reading
+from visinfer.io.gzipped import open_plain
 from visinfer.io.location import Location, Pathlike
 from visinfer.library.discovery import find_library
-from visinfer.library.readers import READERS
+from visinfer.library.readers import image_suffix
 from visinfer.library.readers.text import is_text_image
 from visinfer.library.survey import survey
 from visinfer.stages.outputs import result_folder, write_files
@@ -66,12 +67,12 @@ def _kind(path: Any) -> str:
         return "model"
     with reading(name, "a library or an observation"):
         location.size()
-        with location.open() as file:
+        with open_plain(location) if image_suffix(location) else location.open() as file:
             start = file.read(4000)
         if location.suffix in TABLE_SUFFIXES:
             manifest = location.suffix != ".txt" and b"lambda" not in start.replace(b"\0", b"").lower()
             return "library" if manifest or is_text_image(location) else "observation"
-    return "library" if location.suffix in READERS and b"GROUPS  =" not in start else "observation"
+    return "library" if image_suffix(location) and b"GROUPS  =" not in start else "observation"
 
 
 def _library(path: Pathlike, pattern: str | None, solution: str | None, picture: Location | None) -> dict[str, Any]:

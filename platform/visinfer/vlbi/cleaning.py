@@ -102,6 +102,6 @@ def _without_repeats(raw: RawRows) -> RawRows:
     if (count := int((repeats & differs).sum())) > _MAX_CONFLICTS * len(raw):
         raise VisinferError(
             f"{count:,} of its rows repeat a time and a baseline with another value, as in merged bands that have "
-            f"lost their frequencies; {MERGED}"
+            f"lost their frequencies, or in rounded times; {MERGED}, and every digit of the times"
         )
     return raw.without(np.isin(np.arange(len(raw)), order[1:][repeats]), "repeats of another row")

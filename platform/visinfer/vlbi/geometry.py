@@ -15,6 +15,7 @@ from visinfer.vlbi.sky import LIGHT_M_PER_S, SIDEREAL_DAY_H, sidereal_time_h
 _SHARE, _POSITION_M = 2e-4, 300
 # Shares of the frequency: the error of a row that counts as known, and the least gap between bands. 2017's is 0.009.
 _KNOWN, _BETWEEN_BANDS = 7e-4, 4e-3
+_LONGEST_RECORD_H = 1 / 6
 MERGED = "keep each band in a file or an IF of its own"
 
 
@@ -24,6 +25,10 @@ class _Fit(NamedTuple):
     scale: np.ndarray
     error: np.ndarray
     misfit: np.ndarray
+
+    @property
+    def holds(self) -> bool:
+        return bool(np.quantile(self.misfit, 0.95) < 3 and (self.error < _KNOWN).any())
 
 
 def with_bands_found(raw: RawRows) -> RawRows:
@@ -36,27 +41,30 @@ def with_bands_found(raw: RawRows) -> RawRows:
         raise VisinferError(f"u and v reach {longest:.3g}, but its stations are {expected:.3g} wavelengths apart")
     # The EHT's files and ehtim's leave out precession, and a correlator's do not.
     frames = np.eye(3), erfa.pmat06(2400000.5, raw.mjd)
-    fits = [_fit(raw, apart_m, frame) for frame in frames]
+    step_h = record_step_h(raw.time_h, raw.station1 * len(raw.stations) + raw.station2, at_most=_LONGEST_RECORD_H)
+    fits = [_fit(raw, apart_m, frame, step_h) for frame in frames]
     if np.mean(np.abs(fits[0].scale + 1) < 0.1) > 0.9:
         raise VisinferError(
             "its u and v point from station 1 to station 2, against the standard, so the sky may be turned by 180°; "
             "negate them, and conjugate the visibilities if their phases follow the EHT's sign"
         )
-    fits = [each for each in fits if np.quantile(each.misfit, 0.95) < 3 and (each.error < _KNOWN).any()]
+    # Bands that were averaged by scan can have times of their own, which pass for short records.
+    if not any(each.holds for each in fits):
+        fits = [_fit(raw, apart_m, frame, _LONGEST_RECORD_H) for frame in frames]
+    fits = [each for each in fits if each.holds]
     if not fits or any(np.ptp(each.scale[each.error < _KNOWN]) < _BETWEEN_BANDS for each in fits):
         return raw
     return _split(raw, min(fits, key=lambda each: each.misfit.mean()))
 
 
-def _fit(raw: RawRows, apart_m: np.ndarray, precession: np.ndarray) -> _Fit:
+def _fit(raw: RawRows, apart_m: np.ndarray, precession: np.ndarray, step_h: float) -> _Fit:
     """A row's time is uncertain by half a record, so it may lie that far along its baseline's track."""
     ra, dec = np.radians([15 * raw.ra_hours, raw.dec_deg])
     east, north = (-np.sin(ra), np.cos(ra), 0), (-np.sin(dec) * np.cos(ra), -np.sin(dec) * np.sin(ra), np.cos(dec))
     x, y, z = precession @ east + 1j * (precession @ north)
     turned = (apart_m[:, 0] + 1j * apart_m[:, 1]) * np.exp(2j * np.pi / 24 * sidereal_time_h(raw.mjd, raw.time_h))
     predicted = x * turned.real + y * turned.imag + z * apart_m[:, 2]
-    slack_h = record_step_h(raw.time_h, raw.station1 * len(raw.stations) + raw.station2, at_most=1 / 6) / 2
-    drift = (y * turned.real - x * turned.imag) * (2 * np.pi * slack_h / SIDEREAL_DAY_H)
+    drift = (y * turned.real - x * turned.imag) * (np.pi * step_h / SIDEREAL_DAY_H)
     with np.errstate(all="ignore"):
         # As shares of the prediction: the real part lies along it, and the imaginary part across.
         ratio, drift = (raw.u + 1j * raw.v) * LIGHT_M_PER_S / raw.frequency_hz / predicted, drift / predicted

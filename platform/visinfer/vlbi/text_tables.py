@@ -32,6 +32,7 @@ def read_text_table(location: Location) -> RawRows:
     if not {"time", "t1", "t2", "u", "v"} <= set(header.columns) or not {"I", "RR", "LL"} & set(products):
         raise VisinferError(f"line {header.line}: lacks a column of time, T1, T2, U, V, amplitude, phase or sigma")
     about = _ehtim_title(header.title) if is_ehtim else _release_title(header.title)
+    _require_one_night(text)
     numeric = ["time", "u", "v", *(column for name in products for column in _columns_of(name))]
     table = read_columns(text, header, numeric, MAX_ROWS)
     if not is_ehtim and len(table) >= _ENOUGH_TO_JUDGE and not (table["iphase"].abs() > 2 * np.pi).any():
@@ -52,6 +53,12 @@ def read_text_table(location: Location) -> RawRows:
         visibilities=values,
         weights=weights,
     )
+
+
+def _require_one_night(text: str) -> None:
+    """Times are of the day in the title. Joined tables keep their titles, wherever sorting has left them."""
+    if len(days := sorted(set(re.findall(r"MJD\)?[ \t]*:[ \t]*(\d{5})", text)))) > 1:
+        raise VisinferError(f"joins the tables of MJD {days[0]} and {days[1]}; give each night as a file of its own")
 
 
 def _columns_of(product: str) -> list[str]:

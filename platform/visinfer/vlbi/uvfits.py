@@ -101,9 +101,13 @@ def _require_groups(header: Any) -> None:
         raise VisinferError(f"has no {missing[0]} axis")
     if _length(header, "COMPLEX") != 3:
         raise VisinferError("has no weights beside its visibilities, so their noise is not known")
-    values = math.prod(header[f"NAXIS{number}"] for number in range(2, header["NAXIS"] + 1))
-    if values != math.prod(_length(header, kind) for kind in _AXES):
-        raise VisinferError(f"has an axis of several values besides {', '.join(_AXES)}")
+    lengths = {number: header[f"NAXIS{number}"] for number in range(2, header["NAXIS"] + 1)}
+    for number in sorted(set(lengths) - {_axis(header, kind) for kind in _AXES}):
+        if lengths[number] != 1:
+            raise VisinferError(
+                f"has an axis of {lengths[number]} values whose CTYPE{number} is none of {', '.join(_AXES)}"
+            )
+    values = math.prod(lengths.values())
     if not header["GCOUNT"] or not values:
         raise VisinferError("has no rows")
     _require_size(header["GCOUNT"] * _length(header, "IF"), header["GCOUNT"] * (values + header["PCOUNT"]))

@@ -16,7 +16,14 @@ READERS: dict[str, Callable[[Location, Request], AbstractContextManager[Images]]
     ".hdf5": open_hdf5,
     ".fits": open_fits_images,
     ".fit": open_fits_images,
+    ".fts": open_fits_images,
+    ".fits.gz": open_fits_images,
     ".txt": open_text,
     ".npy": open_stack,
     ".npz": open_blacklight,
 }
+
+
+def image_suffix(file: Location) -> str | None:
+    """The key of its reader, if it has one."""
+    return next((suffix for suffix in READERS if file.name.lower().endswith(suffix)), None)

@@ -16,6 +16,7 @@ from visinfer.vlbi.transform import Grid
 _BOLTZMANN_JY_M2_PER_K = 1380.649
 _ANGLES_DEG = {"deg": 1, "degree": 1, "degrees": 1, "rad": 180 / np.pi, "arcmin": 1 / 60, "arcsec": 1 / 3600}
 _ANGLES_DEG |= {"as": 1 / 3600, "mas": 1 / 3600e3, "uas": 1 / 3600e6, "muas": 1 / 3600e6}
+_ROUNDING = 1e-6
 _TIMES_H = {"s": 1 / 3600, "min": 1 / 60, "h": 1, "d": 24}
 
 
@@ -29,6 +30,7 @@ def open_fits_images(location: Location, request: Request) -> Iterator[Images]:
         images = [hdu for hdu in hdus if hdu.is_image and hdu.header.get("NAXIS", 0) >= 2]
         if not images:
             raise VisinferError("has no image")
+        _require_one_image(images)
         header = images[0].header
         frame_axis, stokes_axis = _extra_axes(header, request)
         planes = _stokes_planes(images, stokes_axis)
@@ -55,6 +57,18 @@ def open_fits_images(location: Location, request: Request) -> Iterator[Images]:
             read=read,
             times_h=_times_h(header, frame_axis),
             frequency_hz=_frequency_hz(header),
+        )
+
+
+def _require_one_image(images: list[Any]) -> None:
+    """Further HDUs may hold other quantities, such as Stokes Q or an optical depth, but not further frames."""
+    alike = [hdu for hdu in images if hdu.shape == images[0].shape]
+    kinds = [str(hdu.header.get("STOKES", hdu.name)).upper().rstrip("0123456789 _-") for hdu in alike]
+    kinds = ["I" if kind in ("", "PRIMARY") else kind for kind in kinds]
+    if len(set(kinds)) < len(kinds):
+        raise VisinferError(
+            f"holds {len(kinds)} images in HDUs that no STOKES card tells apart; stack frames on a TIME axis, or save "
+            "each to a file of its own"
         )
 
 
@@ -126,12 +140,19 @@ def _turns_back(header: Any, request: Request) -> int:
 
 def _steps_rad(header: Any) -> tuple[float, float]:
     """The pixel's signed size towards the east along a row, and towards the north along a column."""
-    skew = [header.get(key, 0) for key in ("CROTA2", "CD1_2", "CD2_1", "PC1_2", "PC2_1")]
-    if any(skew) or _kind(header, 1).startswith("DEC"):
+    # Older files spell PC1_2 as PC01_02 or PC001002.
+    found = {key: re.fullmatch(r"(CD|PC)0*([12])(?:_0*|00)([12])", key) for key in header}
+    cards = {"{}{}_{}".format(*parts.groups()): header[key] for key, parts in found.items() if parts}
+
+    def element(i: int, j: int) -> float:
+        return float(cards.get(f"CD{i}_{j}", header.get(f"CDELT{i}", 0) * cards.get(f"PC{i}_{j}", i == j)))
+
+    is_skew = any(abs(element(i, j)) > _ROUNDING * abs(element(i, i)) for i, j in ((1, 2), (2, 1)))
+    if is_skew or abs(header.get("CROTA2", 0)) > _ROUNDING or _kind(header, 1).startswith("DEC"):
         raise VisinferError("its axes are rotated or swapped; regrid it so that they run along RA and declination")
     steps = []
     for axis in (1, 2):
-        step = header.get(f"CD{axis}_{axis}", header.get(f"CDELT{axis}", 0) * header.get(f"PC{axis}_{axis}", 1))
+        step = element(axis, axis)
         unit = str(header.get(f"CUNIT{axis}") or "deg").strip().lower()
         if unit not in _ANGLES_DEG:
             raise VisinferError(f"CUNIT{axis} must be one of {', '.join(_ANGLES_DEG)}, got {unit!r}")
