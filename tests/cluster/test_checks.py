@@ -5,12 +5,17 @@ import sys
 
 import numpy as np
 import pytest
+import ray
 
 import visinfer
 from tests.support import ROOT, cli
-from visinfer.cluster.checks import TOLERANCES, differences
+from visinfer.cluster.checks import TOLERANCES, _Findings, check_nodes, differences
+from visinfer.cluster.nodes import alive_nodes, survey
+from visinfer.cluster.slots import Slot
 from visinfer.models import ops
 from visinfer.models.tracks import Instrument
+from visinfer.runtime.provenance import versions
+from visinfer.runtime.request import Request
 from visinfer.training.backend import compile_function
 from visinfer.training.probe import one_step
 
@@ -55,3 +60,11 @@ def test_doctor_and_a_sweep_run_on_jax(dataset, tiny_space, tmp_path):
     assert "jax trains on the CPU" in [check["detail"] for check in found["checks"]]
     done = cli("sweep", tiny_space, "--data", dataset.location, "--name", "x", "--trials", 1, env=environment)
     assert done.returncode == 0, done.stderr
+
+
+def test_a_node_that_has_left_is_skipped(cluster, track, source, monkeypatch):
+    (kind,) = alive_nodes().values()
+    monkeypatch.setattr("visinfer.cluster.checks.alive_nodes", lambda: {ray.NodeID.from_random().hex(): kind})
+    monkeypatch.setattr("visinfer.cluster.checks._examine", lambda _: _Findings("", "", versions()))
+    *_, last = check_nodes(survey(), Slot({}, 1, Request()), track, Instrument(source, "realistic"))
+    assert (last.outcome, last.detail) == ("skipped", "the node has left the cluster")

@@ -50,8 +50,8 @@ class _Findings:
 
 def check_nodes(nodes: Nodes, base: Slot, coverage: Coverage, instrument: Instrument) -> Iterator[Check]:
     """The driver's CPUs, whose step is the reference; then a node of each kind, rented in turn if none is up."""
-    reference, rented = None, 0.0
-    for name, slot in _slots(nodes, base):
+    reference, rented, gone = None, 0.0, set[str | None]()
+    for name, slot in _slots(nodes, base, gone):
         rented += sum(kind.gpus for kind in slot.rents)
         if slot.gpus and (needed := max(rented, slot.gpus)) > base.request.max_gpus:
             yield Check(name, "all", "skipped", f"needs --max-gpus {needed:g}")
@@ -59,6 +59,10 @@ def check_nodes(nodes: Nodes, base: Slot, coverage: Coverage, instrument: Instru
         say(f"Checking {name}." + " It rents one such node." * bool(slot.rents))
         try:
             (found,) = run_each(_examine, [(slot, coverage, instrument)], slot, trains=False)
+        except ray.exceptions.ActorUnschedulableError:
+            gone.add(slot.node_id)
+            yield Check(name, "all", "skipped", "the node has left the cluster")
+            continue
         except VisinferError as error:
             yield Check(name, "starts", "failed", str(error))
             continue
@@ -70,15 +74,17 @@ def check_nodes(nodes: Nodes, base: Slot, coverage: Coverage, instrument: Instru
         yield from _judge(name, slot, found, reference)
 
 
-def _slots(nodes: Nodes, base: Slot) -> Iterator[tuple[str, Slot]]:
+def _slots(nodes: Nodes, base: Slot, gone: set[str | None]) -> Iterator[tuple[str, Slot]]:
+    """An idle node can be released before its turn. Once it is `gone`, another of its kind is checked."""
     driver, alive = ray.get_runtime_context().get_node_id(), alive_nodes()
     yield "the driver's CPUs", replace(base, bundle={"CPU": 0}, node_id=driver)
     seen = set()
     for node_id, node in alive.items():
         if node.shape not in seen and (node.gpus or node_id != driver):
-            seen.add(node.shape)
             bundle = {"CPU": 0.0, "GPU": min(1, node.gpus)}
             yield f"{node.name} ({describe(node.resources)})", replace(base, bundle=bundle, node_id=node_id)
+            if node_id not in gone:
+                seen.add(node.shape)
     for kind in sorted(nodes.addable, key=lambda kind: (kind.gpus, kind.resources["CPU"])):
         if kind.shape not in seen:
             yield f"{kind.name} ({describe(kind.resources)})", replace(base, bundle=_whole(kind), rents=[kind])
