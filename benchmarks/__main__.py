@@ -6,7 +6,7 @@ from importlib import import_module
 
 from visinfer.runtime.environment import apply_defaults
 
-NAMES = ("transform", "observe", "networks", "accuracy", "sweep", "commands", "scale")
+NAMES = ("transform", "observe", "networks", "own", "accuracy", "sweep", "commands", "scale")
 
 apply_defaults()
 chosen = sys.argv[1:] or NAMES

@@ -7,22 +7,23 @@ compiling, and every shorter attempt.
 
 from dataclasses import replace
 
-from benchmarks import paper_keras
 from benchmarks.inputs import scratch
 from benchmarks.networks import ROWS, fit_epoch_s
 from benchmarks.timing import ratio, seconds
-from tests.support import APRIL_6, build
+from devkit import paper_keras
+from devkit.inputs import APRIL_6, build
 from visinfer.analysis.assembly import assemble
-from visinfer.analysis.published import SANE_SPINS
-from visinfer.analysis.study import Study
 from visinfer.io.location import Location
 from visinfer.models.complex_mlp import ComplexMlp
 from visinfer.models.static import Static
-from visinfer.search.fitting import Job, train
+from visinfer.paper.published import SANE_SPINS
+from visinfer.simulation.source import load_source
 from visinfer.tables.protocol import Protocol
 from visinfer.tables.recipe import Recipe
+from visinfer.tables.setup import Setup
+from visinfer.training.fitting import train
+from visinfer.training.job import Job
 from visinfer.vlbi.reading import read_coverage
-from visinfer.vlbi.sources import load_source
 
 PAPER_PIPELINE_R2 = {"spin": 0.995, "r_high": 0.76}
 
@@ -35,11 +36,11 @@ def run() -> None:
         track = replace(read_coverage(APRIL_6 if APRIL_6.exists() else "eht-2017", source), name="track")
         dataset = build("bundled", Recipe(source, [track], [], 1, "I", 0), folder / "data")
         protocol = Protocol(noise="thermal", split="random", only={"spin": SANE_SPINS})
-        study, spent_s = Study(dataset, protocol, protocol.find_targets(dataset.frames), "track"), 0.0
+        setup, spent_s = Setup(dataset, protocol, protocol.find_targets(dataset.frames), "track"), 0.0
         for epochs in (15, 30, 60, 120, 240):
-            job = Job(study, ComplexMlp(epochs=epochs), "track", 0, Location.of(folder))
+            job = Job(setup, ComplexMlp(epochs=epochs), "track", 0, Location.of(folder))
             spent_s += seconds(lambda job=job: train(job))
-            scores = assemble(study, [job.pack()], {}).about["scores"]
+            scores = assemble(setup, [job.pack()]).metadata.scores
             if all(scores[f"r2_{name}"] >= needed for name, needed in PAPER_PIPELINE_R2.items()):
                 return ratio(
                     f"Time to the paper pipeline's validation R², doubling to {epochs} epochs", paper_s, spent_s, 100

@@ -11,9 +11,9 @@ import psutil
 import visinfer
 from benchmarks.inputs import nights, scratch
 from benchmarks.timing import limit, seconds
-from tests.platform.services import free_port
-from tests.support import command, write_yaml
-from visinfer.analysis.published import SANE_SPINS
+from devkit.inputs import command, write_yaml
+from visinfer.cluster.slurm import free_port
+from visinfer.paper.published import SANE_SPINS
 from visinfer.vlbi.reading import read_observation
 
 

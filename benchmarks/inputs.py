@@ -9,7 +9,7 @@ from pathlib import Path
 import h5py
 import numpy as np
 
-from tests.support import write_ipole, write_manifest, write_movie, write_yaml
+from devkit.inputs import write_ipole, write_manifest, write_movie, write_yaml
 from visinfer.library.discovery import find_library
 
 

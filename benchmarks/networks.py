@@ -11,20 +11,21 @@ import time
 import keras
 import numpy as np
 
-from benchmarks import paper_keras
 from benchmarks.timing import ratio, seconds
-from visinfer.models.chunks import Chunk, Role
+from devkit import paper_keras
+from visinfer.arrays.complex import Complex
 from visinfer.models.family import Family
 from visinfer.models.sequential import Sequential
 from visinfer.models.static import Static
-from visinfer.models.targets import Target
-from visinfer.models.tracks import Instrument, stack_tracks
-from visinfer.models.visibilities import Complex
+from visinfer.simulation.simulator import Simulator
+from visinfer.simulation.source import load_source
+from visinfer.simulation.tracks import stack_tracks
+from visinfer.tables.chunks import Chunk, Role
+from visinfer.tables.targets import Target
 from visinfer.training.descent import Descent
 from visinfer.training.feed import Feed
 from visinfer.training.problem import Problem
 from visinfer.vlbi.coverage import Coverage
-from visinfer.vlbi.sources import load_source
 
 TRAIN, VALIDATION, ROWS, WINDOW = 2828, 353, 274, 10
 EPOCHS = 5
@@ -43,12 +44,12 @@ def _problem(family: Family, members: int) -> Problem:
     )
     values = Complex(*rng.normal(size=(2, count, 1, ROWS)).astype(np.float32))
     chunk = Chunk(values, np.zeros(count, np.int32), np.zeros(count, int), np.arange(count))
-    instrument = Instrument(load_source(), "none")
+    simulator = Simulator.of(load_source(), "none")
     targets = [Target(name="spin", lower=-1, upper=1), Target(name="r_high", lower=1, upper=160)]
-    tracks, labels = stack_tracks([instrument.track(coverage)]), rng.random((count, 2), np.float32)
+    tracks, labels = stack_tracks([simulator.track(coverage)]), rng.random((count, 2), np.float32)
     return Problem(
         family,
-        instrument,
+        simulator,
         targets,
         tracks,
         [lambda: chunk],

@@ -12,11 +12,11 @@ import numpy as np
 
 from benchmarks.inputs import bundled_movies, enlarged, ipole_library, movie_library, nights, scratch
 from benchmarks.timing import limit, ratio, seconds
-from tests.support import command
+from devkit.inputs import command
+from visinfer.simulation.source import load_source
 from visinfer.vlbi.ehtim_bridge import quiet_ehtim
 from visinfer.vlbi.reading import read_coverage
 from visinfer.vlbi.sky import RAD_PER_UAS
-from visinfer.vlbi.sources import load_source
 
 FRAMES, COVERAGES, DRAWS, TIMED_FRAMES = 6363, 8, 8, 4
 CORES = len(os.sched_getaffinity(0))
@@ -28,7 +28,7 @@ def observe_s(*arguments: object) -> float:
 
 def ehtim_frame_s(plans: list[Path]) -> tuple[float, float]:
     """One frame: with a call for each coverage and draw, and with all their baselines joined into one call."""
-    tracks = [read_coverage(plan, load_source()) for plan in plans]
+    tracks = [read_coverage(plan, load_source().pointing) for plan in plans]
     samplings = [np.column_stack([track.u, track.v]) * (1 + draw / 50) for track in tracks for draw in range(DRAWS)]
     frames, times = enlarged(next(bundled_movies())[1][:TIMED_FRAMES], 160), []
     with quiet_ehtim() as ehtim:

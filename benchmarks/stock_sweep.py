@@ -12,12 +12,12 @@ from ray.air.integrations.mlflow import MLflowLoggerCallback
 from ray.tune.schedulers import ASHAScheduler
 from ray.tune.search.optuna import OptunaSearch
 
-from visinfer.analysis.study import Study
 from visinfer.cluster.session import ray_session
 from visinfer.models.mlp import Mlp
-from visinfer.search.fitting import REPORTS
 from visinfer.tables.dataset import Dataset
 from visinfer.tables.protocol import Protocol
+from visinfer.tables.setup import Setup
+from visinfer.training.fitting import REPORTS
 
 
 def trial(config: dict, inputs: np.ndarray, labels: np.ndarray, left_out: np.ndarray, epochs: int) -> None:
@@ -43,9 +43,9 @@ def trial(config: dict, inputs: np.ndarray, labels: np.ndarray, left_out: np.nda
 
 def stock_sweep(data: Path, folder: Path, trials: int, epochs: int) -> None:
     dataset, protocol, family = Dataset.open(data), Protocol(), Mlp()
-    study = Study(dataset, protocol, protocol.find_targets(dataset.frames), dataset.coverage_name(None))
-    samples, left_out = study.held_out(study.scored_on, 1, search=True)
-    track = family.track(samples.coverage, study.instrument, family.anchors([samples.coverage], study.instrument))
+    setup = Setup(dataset, protocol, protocol.find_targets(dataset.frames), dataset.coverage_name(None))
+    samples, left_out = setup.held_out(setup.scored_on, 1, search=True)
+    track = family.track(samples.coverage, setup.simulator, family.anchors([samples.coverage], setup.simulator))
     inputs = family.features(samples.visibilities, track)[samples.windows[:, 0]]
     space = {
         "width": tune.choice([64, 128]),
@@ -57,7 +57,7 @@ def stock_sweep(data: Path, folder: Path, trials: int, epochs: int) -> None:
     with ray_session(), chdir(folder):
         tune.Tuner(
             tune.with_parameters(
-                trial, inputs=inputs, labels=study.labels[samples.frames], left_out=left_out, epochs=epochs
+                trial, inputs=inputs, labels=setup.labels[samples.frames], left_out=left_out, epochs=epochs
             ),
             param_space=space,
             tune_config=tune.TuneConfig(

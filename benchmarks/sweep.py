@@ -10,8 +10,8 @@ import visinfer
 from benchmarks.inputs import scratch
 from benchmarks.stock_sweep import stock_sweep
 from benchmarks.timing import limit, ratio, seconds
-from tests.platform.services import trial_runs
-from tests.support import write_yaml
+from devkit.inputs import write_yaml
+from devkit.services import trial_runs
 from visinfer.registry.store import client
 
 TRIALS, EPOCHS, STOCK_TRIALS = 40, 20, int(os.environ.get("STOCK_TRIALS", 4))

@@ -5,10 +5,10 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.inputs import bundled_movies, enlarged
 from benchmarks.timing import ratio, seconds
+from visinfer.simulation.source import load_source
 from visinfer.vlbi.ehtim_bridge import quiet_ehtim
 from visinfer.vlbi.reading import read_coverage
 from visinfer.vlbi.sky import RAD_PER_UAS
-from visinfer.vlbi.sources import load_source
 from visinfer.vlbi.transform import Grid, Transform
 
 ROWS, FOV_UAS = 274, 160
@@ -25,7 +25,7 @@ def compare(pixels: int, u: np.ndarray, v: np.ndarray) -> None:
 
 
 def run() -> None:
-    track = read_coverage("eht-2017", load_source())
+    track = read_coverage("eht-2017", load_source().pointing)
     with threadpool_limits(1):
         for pixels in (160, 400):
             compare(pixels, track.u[:ROWS], track.v[:ROWS])

@@ -4,11 +4,12 @@ import pytest
 from hypothesis import settings
 
 import visinfer
-from tests.support import TINY_MLP, build, small_library, write_yaml
+from devkit.inputs import build, small_library, write_yaml
+from tests.support import TINY_MLP
 from visinfer.cluster.session import ray_session
+from visinfer.simulation.source import load_source
 from visinfer.tables.recipe import Recipe
 from visinfer.vlbi.reading import read_coverage
-from visinfer.vlbi.sources import load_source
 
 settings.register_profile("quick", max_examples=25, deadline=None, derandomize=True, database=None)
 settings.register_profile("fuzz", max_examples=1000, deadline=None, database=None)
@@ -37,7 +38,7 @@ def source():
 
 @pytest.fixture(scope="session")
 def track(source):
-    return read_coverage("eht-2017", source)
+    return read_coverage("eht-2017", source.pointing)
 
 
 @pytest.fixture(scope="session")
@@ -61,7 +62,7 @@ def library(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def dataset(library, source, track, high_band_plan, tmp_path_factory):
-    recipe = Recipe(source, [track, read_coverage(high_band_plan, source)], [], draws=4, stokes="IQU", seed=0)
+    recipe = Recipe(source, [track, read_coverage(high_band_plan, source.pointing)], [], draws=4, stokes="IQU", seed=0)
     return build(library, recipe, tmp_path_factory.mktemp("data") / "set")
 
 

@@ -11,15 +11,18 @@ from pathlib import Path
 import pytest
 import typer.main
 
-from tests.search.test_fitting import CONFIGS, job_of, model_of
-from tests.support import ROOT, SHARED, TINY_MLP, needs_shared
+from devkit.inputs import ROOT, SHARED
+from tests.support import needs_shared
 from visinfer.cli.main import app
 from visinfer.io.location import Location
 from visinfer.library.manifest import read_manifest
-from visinfer.models.families import FAMILIES
 from visinfer.search.space import load_space
+from visinfer.simulation.source import load_source
+from visinfer.tables.setup import Setup
+from visinfer.training.checks import require_storable
+from visinfer.training.fitting import train
+from visinfer.training.job import Job
 from visinfer.vlbi.reading import read_coverage
-from visinfer.vlbi.sources import load_source
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -52,18 +55,10 @@ def test_commands_parse_and_links_lead_somewhere(page):
 
 def test_settings_files_load(tmp_path, source):
     plan, changes = blocks("observations.md", "yaml")
-    assert "GL" in read_coverage(saved(tmp_path, "plan.yaml", plan), source).stations
+    assert "GL" in read_coverage(saved(tmp_path, "plan.yaml", plan), source.pointing).stations
     assert load_source(saved(tmp_path, "source.yaml", changes)).errors_of("AZ").gain_per_scan == 0.15
     assert load_space(saved(tmp_path, "space.yaml", blocks("search-spaces.md", "yaml")[0])).trials == 20
     assert len(read_manifest(Location.of(saved(tmp_path, "manifest.csv", blocks("libraries.md", "csv")[0])))) == 1
-
-
-def test_the_new_family_trains(dataset, tmp_path, monkeypatch):
-    names = {}
-    exec(blocks("development.md", "python")[0], names)
-    monkeypatch.setitem(FAMILIES, "bottleneck", names["Bottleneck"])
-    monkeypatch.setitem(CONFIGS, "bottleneck", TINY_MLP)
-    assert "narrow.kernel" in model_of(job_of(dataset, tmp_path, "bottleneck")).packs[0].weights
 
 
 def run_in(folder, *command):
@@ -113,3 +108,16 @@ def test_the_demo_runs_from_a_wheel_outside_the_checkout(tmp_path):
     )
     code = "import visinfer.cli.main as cli; assert '/site/' in cli.__file__; cli.main(['demo', '--trials', '1'])"
     assert "Truth: spin 0.75" in run_in(tmp_path, "env", f"PYTHONPATH={tmp_path}/site", sys.executable, "-c", code)
+
+
+def test_the_page_on_own_networks_trains(dataset, tmp_path):
+    for name, code in zip(("mine.py", "bottleneck.py"), blocks("own-networks.md", "python"), strict=True):
+        saved(tmp_path, name, code)
+    for text in blocks("own-networks.md", "yaml"):
+        space = load_space(saved(tmp_path, "space.yaml", text))
+        setup = Setup(dataset, space.protocol, space.protocol.find_targets(dataset.frames), "eht-2017")
+        family = space.family(space.longest()[-1].config | {"epochs": 1})
+        job = Job(setup, family, "eht-2017", 0, Location.of(tmp_path))
+        require_storable(job)
+        train(job)
+        assert job.pack().weights["output.kernel"].any()

@@ -9,7 +9,7 @@ from astropy.io import fits
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.support import ROOT, blobs, write_ipole, write_manifest, write_movie
+from devkit.inputs import ROOT, blobs, write_ipole, write_manifest, write_movie
 from tests.vlbi.files import flag_table, hdus_of, track
 from tests.vlbi.test_uvfits import M87, sources
 from tests.vlbi.writers import by_ehtim

@@ -18,11 +18,11 @@ if TYPE_CHECKING:
     from visinfer.stages.fetch import fetch
     from visinfer.stages.infer import infer
     from visinfer.stages.inspect import inspect
+    from visinfer.stages.load_model import load_model
     from visinfer.stages.mock import mock
     from visinfer.stages.observe import observe
     from visinfer.stages.reproduce import reproduce
     from visinfer.stages.sweep import sweep
-    from visinfer.stages.tracking import load_model
     from visinfer.stages.ui import ui
 
 __all__ = [
@@ -50,4 +50,4 @@ def __getattr__(name: str) -> Any:
     """Import a stage on first use, so that each command loads only the libraries that it needs."""
     if name not in __all__:
         raise AttributeError(f"module 'visinfer' has no attribute {name!r}")
-    return getattr(import_module(f"visinfer.stages.{'tracking' if name == 'load_model' else name}"), name)
+    return getattr(import_module(f"visinfer.stages.{name}"), name)

@@ -5,8 +5,8 @@ import pytest
 from scipy.special import ndtri
 
 from visinfer.analysis.calibration import Calibration, coverage_curve, stretch
-from visinfer.analysis.metrics import jackknife, summarise
 from visinfer.analysis.prediction import INTERVAL_LEVELS, LEVELS
+from visinfer.diagnostics.metrics import jackknife, summarise
 
 RNG = np.random.default_rng(0)
 TRUTH, SIGMA = RNG.normal(size=(20_000, 1)), RNG.uniform(0.1, 2, (20_000, 1))

@@ -3,8 +3,8 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import j0
 
-from tests.search.test_fitting import job_of, model_of
-from tests.support import build
+from devkit.inputs import build
+from tests.training.test_fitting import job_of, model_of
 from visinfer.analysis.inference import estimate
 from visinfer.vlbi.reading import read_observation
 from visinfer.vlbi.sky import RAD_PER_UAS

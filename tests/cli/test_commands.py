@@ -9,7 +9,8 @@ import pandas as pd
 import psutil
 import pytest
 
-from tests.support import cli, command
+from devkit.inputs import command
+from tests.support import cli
 from visinfer.reports.page import csv_file
 
 

@@ -8,7 +8,8 @@ import time
 import psutil
 import pytest
 
-from tests.support import cli, command, needs_mounts
+from devkit.inputs import command
+from tests.support import cli, needs_mounts
 from visinfer.cluster.slurm import free_port
 
 

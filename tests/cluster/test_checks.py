@@ -8,14 +8,15 @@ import pytest
 import ray
 
 import visinfer
-from tests.support import ROOT, cli
+from devkit.inputs import ROOT
+from tests.support import cli
+from visinfer.arrays import ops
 from visinfer.cluster.checks import TOLERANCES, _Findings, check_nodes, differences
 from visinfer.cluster.nodes import alive_nodes, survey
 from visinfer.cluster.slots import Slot
-from visinfer.models import ops
-from visinfer.models.tracks import Instrument
 from visinfer.runtime.provenance import versions
 from visinfer.runtime.request import Request
+from visinfer.simulation.simulator import Simulator
 from visinfer.training.backend import compile_function
 from visinfer.training.probe import one_step
 
@@ -27,7 +28,7 @@ def as_tf32(array):
 
 def test_the_step_check_would_catch_tf32(track, source, monkeypatch):
     monkeypatch.setattr(ops._NUMPY, "matmul", lambda a, b: as_tf32(a) @ as_tf32(b), raising=False)
-    step = one_step(track, Instrument(source, "realistic"))._asdict()
+    step = one_step(track, Simulator.of(source, "realistic"))._asdict()
     assert all(error > 3 * TOLERANCES[key] for key, error in differences(step, step).items())
 
 
@@ -66,5 +67,5 @@ def test_a_node_that_has_left_is_skipped(cluster, track, source, monkeypatch):
     (kind,) = alive_nodes().values()
     monkeypatch.setattr("visinfer.cluster.checks.alive_nodes", lambda: {ray.NodeID.from_random().hex(): kind})
     monkeypatch.setattr("visinfer.cluster.checks._examine", lambda _: _Findings("", "", versions()))
-    *_, last = check_nodes(survey(), Slot({}, 1, Request()), track, Instrument(source, "realistic"))
+    *_, last = check_nodes(survey(), Slot({}, 1, Request()), track, Simulator.of(source, "realistic"))
     assert (last.outcome, last.detail) == ("skipped", "the node has left the cluster")

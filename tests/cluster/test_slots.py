@@ -5,7 +5,7 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.support import ROOT
+from devkit.inputs import ROOT
 from visinfer.cluster.nodes import Kind, Nodes, nodes_of
 from visinfer.cluster.slots import plan_slot
 from visinfer.errors import VisinferError

@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 from astropy.io import fits
 
+from devkit.inputs import SHARED, blobs, write_manifest
 from tests.library.test_readers import read
-from tests.support import SHARED, blobs, needs_shared, write_manifest
+from tests.support import needs_shared
 from visinfer.errors import VisinferError
 from visinfer.vlbi.sky import RAD_PER_UAS
 

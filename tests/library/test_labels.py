@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from tests.support import blobs, write_ipole, write_manifest, write_movie
+from devkit.inputs import blobs, write_ipole, write_manifest, write_movie
 from visinfer.errors import VisinferError
 from visinfer.library.discovery import find_library
 from visinfer.library.patterns import labels_in, patterns_for

@@ -5,7 +5,8 @@ from astropy.io import fits
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.support import SHARED, blobs, needs_shared, write_ipole, write_manifest, write_movie
+from devkit.inputs import SHARED, blobs, write_ipole, write_manifest, write_movie
+from tests.support import needs_shared
 from visinfer.errors import VisinferError
 from visinfer.library.discovery import find_library
 from visinfer.library.files import open_entry

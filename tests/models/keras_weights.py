@@ -4,7 +4,7 @@ import numpy as np
 from keras import layers
 
 from visinfer.models.layers import Net
-from visinfer.models.targets import Target
+from visinfer.tables.targets import Target
 
 TARGETS = [Target(name="spin", lower=-1, upper=1), Target(name="r_high", lower=1, upper=160)]
 

@@ -5,7 +5,7 @@ from scipy.special import log_softmax, ndtr
 
 from tests.models.keras_weights import TARGETS
 from visinfer.models import heads
-from visinfer.models.targets import Target
+from visinfer.tables.targets import Target
 
 
 @given(spin=st.floats(-0.6, 0.6))

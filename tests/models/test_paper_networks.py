@@ -4,7 +4,7 @@ import keras
 import numpy as np
 import pytest
 
-from benchmarks import paper_keras
+from devkit import paper_keras
 from tests.models.keras_weights import TARGETS, copy_member, randomised
 from visinfer.models.autoencoder import resampling
 from visinfer.models.layers import Net

@@ -14,8 +14,8 @@ import yaml
 from ray.autoscaler._private.fake_multi_node.node_provider import FAKE_HEAD_NODE_ID
 from ray.autoscaler._private.util import prepare_config
 
-from tests.platform.services import BIN, Service, wait_for
-from tests.support import ROOT, write_yaml
+from devkit.inputs import ROOT, write_yaml
+from devkit.services import BIN, Service, wait_for
 from visinfer.cluster.slurm import free_port
 from visinfer.runtime.environment import private_environment
 

@@ -2,9 +2,10 @@
 
 import pytest
 
+from devkit.inputs import write_yaml
+from devkit.services import kill_tree, trial_runs, wait_for
 from tests.platform.clusters import cloud, output_of
-from tests.platform.services import kill_tree, trial_runs, wait_for
-from tests.support import TINY_MLP, write_yaml
+from tests.support import TINY_MLP
 
 pytestmark = pytest.mark.slow
 RATES = {"learning_rate": {"low": 4e-3, "high": 2e-2, "log": True}}

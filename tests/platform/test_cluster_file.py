@@ -13,7 +13,7 @@ from ray._private.runtime_env.packaging import create_package
 from ray.autoscaler._private.aws import node_provider
 from ray.autoscaler._private.util import prepare_config, validate_config
 
-from tests.support import ROOT
+from devkit.inputs import ROOT
 
 FILES = ["cluster.yaml", "cluster-gcp.yaml"]
 

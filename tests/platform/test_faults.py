@@ -13,8 +13,9 @@ import mlflow
 import psutil
 import pytest
 
-from tests.platform.services import cmdline, mlflow_server, trial_runs, wait_for
-from tests.support import TINY_MLP, command, write_yaml
+from devkit.inputs import command, write_yaml
+from devkit.services import cmdline, mlflow_server, trial_runs, wait_for
+from tests.support import TINY_MLP
 from visinfer.cluster.slurm import free_port
 
 pytestmark = pytest.mark.slow

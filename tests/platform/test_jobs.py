@@ -12,9 +12,10 @@ import mlflow
 import psutil
 import pytest
 
+from devkit.inputs import ROOT, write_yaml
+from devkit.services import Service, cmdline, kill_tree, mlflow_server, trial_runs, wait_for
 from tests.platform.clusters import Cluster, output_of, short_folder
-from tests.platform.services import Service, cmdline, kill_tree, mlflow_server, trial_runs, wait_for
-from tests.support import CAN_MOUNT, OWN_MOUNTS, TINY_MLP, write_yaml
+from tests.support import CAN_MOUNT, OWN_MOUNTS, TINY_MLP
 from visinfer.cluster.slurm import free_port
 from visinfer.io.location import Location
 
@@ -126,6 +127,17 @@ def test_a_relative_input_is_explained(site):
 def test_an_impossible_request_fails_at_once_on_a_static_cluster(site, data):
     job = site.submit("sweep", "fixed", "--data", data, "--name", "x", "--gpus-per-trial", 4)
     assert "no node can give a trial 4 A100 GPUs" in output_of(job, fails=True)
+
+
+def test_a_users_own_network_reaches_the_workers(site, data, mock_file):
+    own = {"build": "attention.py:build", "inputs": "tokens", "width": 4, "epochs": 1}
+    (site.bucket / "attention.py").write((ROOT / "examples/attention.py").read_bytes())
+    file = write_yaml(site.folder / "own.yaml", families={"queries": own, "mlp": TINY_MLP})
+    (site.bucket / "own.yaml").write(file.read_bytes())
+    output_of(site.submit("sweep", site.bucket / "own.yaml", "--data", data, "--name", "own"))
+    assert [run.info.status for run in trial_runs(site.client, "own")] == ["FINISHED"] * 2
+    (site.bucket / "attention.py").delete()
+    assert "spin" in output_of(site.submit("infer", "own@best-queries", site.bucket / mock_file.name, "--trust-code"))
 
 
 def test_a_lost_node_costs_no_trial(site, data):

@@ -9,9 +9,9 @@ from pathlib import Path
 import mlflow
 import pytest
 
+from devkit.inputs import command
+from devkit.services import Service, trial_runs, wait_for
 from tests.platform.clusters import output_of, short_folder
-from tests.platform.services import Service, trial_runs, wait_for
-from tests.support import command
 from visinfer.cluster.slurm import free_port
 
 INITDB = shutil.which("initdb") or next(Path("/usr/lib/postgresql").glob("*/bin/initdb"), None)

@@ -12,9 +12,10 @@ import mlflow
 import psutil
 import pytest
 
+from devkit.inputs import ROOT, write_yaml
+from devkit.services import Service, trial_runs, wait_for
 from tests.platform.clusters import short_folder
-from tests.platform.services import Service, trial_runs, wait_for
-from tests.support import ROOT, TINY_MLP, write_yaml
+from tests.support import TINY_MLP
 from visinfer.cluster.slurm_node import resource_options
 
 CAN_RUN = all(map(shutil.which, ("slurmctld", "slurmd", "munged", "ip"))) and os.geteuid() == 0

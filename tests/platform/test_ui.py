@@ -5,7 +5,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 import visinfer
-from tests.platform.services import listening, trial_runs
+from devkit.services import listening, trial_runs
 from visinfer.cluster.slurm import free_port
 from visinfer.registry.store import client
 

@@ -6,7 +6,8 @@ import shutil
 import pytest
 
 import visinfer
-from tests.support import TINY_MLP, cli, needs_mounts, write_yaml
+from devkit.inputs import write_yaml
+from tests.support import TINY_MLP, cli, needs_mounts
 from visinfer.registry.models import register
 from visinfer.registry.store import Run, experiment_id, using_store
 

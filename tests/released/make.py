@@ -1,4 +1,6 @@
-"""Makes `0.1.0.tar.xz`. Run it with that release's code, in an empty folder whose path says nothing of the machine.
+"""Makes `0.1.0.tar.xz`. The archive was made with that release's code, under its names for these modules.
+
+To make a later release's, run this in an empty folder whose path says nothing of the machine.
 
 The archive holds what a user of the release would have: a dataset, a home with one model of each family, mocks and a
 report. `outputs.npz` holds each member's raw outputs for the mocks, and `estimates.json` what the release answered.
@@ -10,10 +12,10 @@ from pathlib import Path
 import numpy as np
 
 import visinfer
-from tests.support import small_library, write_yaml
+from devkit.inputs import small_library, write_yaml
 from visinfer.analysis.admission import admit
-from visinfer.analysis.samples import join
-from visinfer.stages.outputs import to_json
+from visinfer.reports.outputs import to_json
+from visinfer.simulation.visibilities import join
 from visinfer.vlbi.reading import read_observation
 
 MLP = {"epochs": 20, "width": 8, "depth": 2, "learning_rate": 0.01, "batch_size": 32}
@@ -37,7 +39,7 @@ def raw_outputs(model, files):
     """(members, targets, numbers), before any head, averaging or calibration."""
     admitted = [admit(model, read_observation(file), allow_uncalibrated=False) for file in files[: model.family.frames]]
     (pack,), everyone = model.packs, slice(None)
-    track = pack.family.track(admitted[0].coverage, model.instrument, pack.anchors)
+    track = pack.family.track(admitted[0].coverage, model.simulator, pack.anchors)
     features = pack.family.features(join([each.visibilities for each in admitted]), track)
     return pack.family.outputs(pack._net(everyone), pack.encode(features, everyone)[:, None], model.targets)[:, 0]
 

@@ -13,9 +13,11 @@ import pandas as pd
 import pytest
 
 import visinfer
+from devkit.inputs import write_yaml
 from tests.released.make import FAMILIES, MOCKS, MODELS, raw_outputs
-from tests.support import TINY_MLP, cli, write_yaml
+from tests.support import TINY_MLP, cli
 from visinfer.analysis.model import Model
+from visinfer.analysis.posterior import Posterior
 from visinfer.io.arrays import read_document, write_document
 from visinfer.io.location import Location
 from visinfer.models import invariants
@@ -59,10 +61,12 @@ def test_an_estimate_changes_only_by_its_members_disagreement(released, name):
     model, _ = visinfer.load_model(MODELS[name])
     (found,) = visinfer.infer((model, _), mocks(released, model)).observations
     members = [
-        model.quantiles(found.samples, [np.arange(len(model.packs[0]))[:, None] == member])
+        model.posterior(found.admitted, [np.arange(len(model.packs[0]))[:, None] == member]).quantiles
         for member in range(len(model.packs[0]))
     ]
-    for target, ours in zip(model.targets, model.bound(np.mean(members, axis=0))[0], strict=True):
+    for target, ours in zip(
+        model.targets, Posterior(np.mean(members, axis=0), model.targets).bounded()[0], strict=True
+    ):
         before = answered(released, name)["parameters"][target.name]
         assert target.to_physical(ours) == pytest.approx(
             [before[key] for key in ("lower", "median", "upper")], abs=2e-3

@@ -4,31 +4,36 @@ from functools import partial
 import pytest
 from ray import tune
 
-from tests.support import TINY_MLP, write_yaml
-from visinfer.analysis.study import Study
+from devkit.inputs import write_yaml
+from tests.support import TINY_MLP
 from visinfer.cluster import internals
 from visinfer.cluster.launcher import Launcher
+from visinfer.cluster.slots import Slot
 from visinfer.io.location import Location
 from visinfer.runtime.request import Request
+from visinfer.search.proposals import Searcher
 from visinfer.search.space import load_space
+from visinfer.search.trial import Trials
 from visinfer.search.tuning import search
+from visinfer.tables.setup import Setup
 
 
 @pytest.fixture
 def search_with_outages(cluster, dataset, tmp_path):
     """The storage fails the first `outages` times that a trial reads it."""
 
-    def source(outages, names, instrument):
+    def source(outages, names, simulator):
         if (count := len(list(tmp_path.glob("outage*")))) < outages:
             (tmp_path / f"outage{count}").touch()
             raise OSError("Stale file handle")
-        return dataset.chunks(names, instrument)
+        return dataset.chunks(names, simulator)
 
     def run(outages):
         space = load_space(write_yaml(tmp_path / "space.yaml", trials=1, families={"mlp": TINY_MLP}))
-        study = Study(dataset, space.protocol, space.protocol.find_targets(dataset.frames), "eht-2017")
-        study.source = partial(source, outages)
-        return search(study, space, Launcher(Request(gpus=0)).slot(1), Location.of(tmp_path / "work"), 0)
+        setup = Setup(dataset, space.protocol, space.protocol.find_targets(dataset.frames), "eht-2017")
+        setup.source, launcher = partial(source, outages), Launcher(Request(gpus=0))
+        launcher.feed.provide = list
+        return search(setup, space, launcher, Location.of(tmp_path / "work"), 0)
 
     return run
 
@@ -66,3 +71,14 @@ def test_a_worker_that_is_starting_is_not_discarded_for_a_free_one(cluster, tmp_
             Quick, param_space={"start_s": tune.grid_search([0, 4])}, tune_config=settings, run_config=run
         ).fit()
     assert len({result.metrics["pid"] for result in results}) == 2
+
+
+def test_a_trial_is_held_back_while_another_trains_the_autoencoder_that_they_share(dataset, tmp_path):
+    space = load_space({"families": {"static": {"epochs": [1, 2, 3]}, "sequential": {"window": 3}, "mlp": None}})
+    setup = Setup(dataset, space.protocol, space.protocol.find_targets(dataset.frames), "eht-2017")
+    trials = Trials(setup, space, 0, Location.of(tmp_path), Slot({}, 3, Request()))
+    searcher = Searcher(trials, 3)
+    static, mlp, nothing = map(searcher.suggest, "abc")
+    assert (static["number"], mlp["number"], nothing) == (0, 2, None)
+    trials.job(static["config"]).shared.write(b"")
+    assert searcher.suggest("d")["config"]["family"] == "sequential"

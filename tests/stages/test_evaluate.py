@@ -5,9 +5,10 @@ import numpy as np
 import pytest
 
 import visinfer
-from tests.support import SPINS, TINY_MLP, build, small_library, write_yaml
-from visinfer.analysis.evaluation import Predictions
-from visinfer.analysis.held_out import HeldOut
+from devkit.inputs import SPINS, build, small_library, write_yaml
+from tests.support import TINY_MLP
+from visinfer.diagnostics.evaluation import Predictions
+from visinfer.diagnostics.held_out import HeldOut
 
 
 def test_a_sweeps_own_frames_give_a_search_score_beside_baselines(swept):
@@ -52,8 +53,8 @@ def test_nested_evaluation_scores_each_fold_with_a_search_that_never_saw_it(clus
     families = {"mlp": TINY_MLP | {"epochs": 24, "learning_rate": 0.01}, "complex-mlp": TINY_MLP}
     visinfer.sweep(write_yaml(tmp_path / "space.yaml", families=families), dataset.location, "nested")
     loaded = visinfer.load_model("nested@best-complex-mlp")
-    for trial in loaded[0].about["search"]["trials"]:
-        trial["scores"]["score"] = float(trial["config"]["family"] == "mlp")
+    for trial in loaded[0].metadata.search.trials:
+        trial.scores["score"] = float(trial.config["family"] == "mlp")
 
     scoring, predictions_of = [], Predictions.of
     monkeypatch.setattr(Predictions, "of", lambda held_out: scoring.append(held_out) or predictions_of(held_out))

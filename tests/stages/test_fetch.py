@@ -5,7 +5,8 @@ from http.server import HTTPServer, SimpleHTTPRequestHandler
 import pytest
 
 import visinfer
-from tests.support import APRIL_6, SHARED, needs_shared
+from devkit.inputs import APRIL_6, SHARED
+from tests.support import needs_shared
 
 
 @pytest.fixture

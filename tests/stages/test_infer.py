@@ -11,7 +11,8 @@ import pytest
 from astropy.io import fits
 
 import visinfer
-from tests.support import APRIL_6, TINY_MLP, build, needs_shared, write_yaml
+from devkit.inputs import APRIL_6, build, write_yaml
+from tests.support import TINY_MLP, needs_shared
 from visinfer.registry.store import client, experiment_id, tracking_uri
 from visinfer.vlbi.reading import read_observation
 

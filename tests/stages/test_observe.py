@@ -5,13 +5,13 @@ import pytest
 import ray
 
 import visinfer
-from tests.platform.services import wait_for
-from tests.support import blobs, build, write_manifest, write_movie
+from devkit.inputs import blobs, build, write_manifest, write_movie
+from devkit.services import wait_for
 from visinfer.tables.dataset import Dataset
 
 
 def shards(dataset):
-    return {name: Path((dataset.location / name).path).read_bytes() for name in dataset.description["sizes"]}
+    return {name: Path((dataset.location / name).path).read_bytes() for name in dataset.description.sizes}
 
 
 def test_many_workers_write_the_same_bytes_as_one(cluster, library, tmp_path):

@@ -1,7 +1,7 @@
 import pytest
 
 import visinfer
-from visinfer.stages.outputs import result_folder, write_files
+from visinfer.reports.outputs import result_folder, write_files
 
 
 @pytest.mark.parametrize(

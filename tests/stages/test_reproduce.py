@@ -5,7 +5,7 @@ import pytest
 
 import visinfer
 from tests.support import TINY_MLP, TINY_PAPER
-from visinfer.search.reproduction import QUICK
+from visinfer.paper.trainings import QUICK
 
 
 @pytest.mark.slow

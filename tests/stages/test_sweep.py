@@ -6,12 +6,13 @@ from pathlib import Path
 import pytest
 
 import visinfer
-from tests.support import TINY_MLP, blobs, build, write_manifest, write_movie, write_yaml
-from visinfer.analysis.study import Study
+from devkit.inputs import blobs, build, write_manifest, write_movie, write_yaml
+from tests.support import TINY_MLP
 from visinfer.models.families import from_config
 from visinfer.registry.models import register
 from visinfer.registry.store import Run, client, experiment_id
 from visinfer.tables.protocol import Protocol
+from visinfer.tables.setup import Setup
 
 
 def children(result):
@@ -42,8 +43,8 @@ def test_a_later_version_takes_the_alias_only_with_a_better_comparable_score(swe
     model, run = visinfer.load_model("tiny/1")[0], Run.create(experiment_id("contest"), "sweep", {})
 
     def outcome(score, noise="realistic", comparison="same", **options):
-        about = model.about | {"scores": {"score": score}, "comparison": comparison}
-        changed = replace(model, about=about, protocol=model.protocol.model_copy(update={"noise": noise}))
+        metadata = model.metadata.model_copy(update={"scores": {"score": score}, "comparison": comparison})
+        changed = replace(model, metadata=metadata, protocol=model.protocol.model_copy(update={"noise": noise}))
         found = register(changed, "contest", run, {}, contends=True, **options)
         assert ("champion" in found.aliases) == (visinfer.load_model("contest")[1].version == found.version)
         return found.outcome
@@ -58,7 +59,7 @@ def test_a_later_version_takes_the_alias_only_with_a_better_comparable_score(swe
 
 def test_scores_compare_only_on_the_same_frames_split_and_noise(dataset):
     def comparison(data=dataset, **changes):
-        return Study(data, Protocol(**changes), [], "eht-2017").fingerprint
+        return Setup(data, Protocol(**changes), [], "eht-2017").fingerprint
 
     fewer, redrawn = (
         replace(dataset, frames=dataset.frames[1:]),
@@ -106,7 +107,7 @@ def test_promotion_leaves_no_alias_on_the_old_data(swept):
     other = replace(model, packs=[replace(pack, family=from_config({"family": "attention"})) for pack in model.packs])
     for each in (model, other):
         register(each, "promoted", run, {}, contends=each is model)
-    corrected = replace(model, about=model.about | {"comparison": "corrected"})
+    corrected = replace(model, metadata=model.metadata.model_copy(update={"comparison": "corrected"}))
     assert "best-attention (version 2)" in register(corrected, "promoted", run, {}, contends=True, promote=True).outcome
     aliases = client().get_registered_model("promoted").aliases
     assert {alias: int(version) for alias, version in aliases.items()} == {"champion": 3, "best-mlp": 3}

@@ -8,11 +8,11 @@ import pandas as pd
 import pyarrow.parquet as pq
 import pytest
 
-from tests.support import blobs, build, write_ipole, write_manifest, write_movie
+from devkit.inputs import blobs, build, write_ipole, write_manifest, write_movie
 from visinfer.errors import VisinferError
 from visinfer.io.location import Location
 from visinfer.library.discovery import find_library
-from visinfer.models.tracks import Instrument
+from visinfer.simulation.simulator import Simulator
 from visinfer.tables.building import Builder
 from visinfer.tables.dataset import Dataset
 from visinfer.vlbi.sky import RAD_PER_UAS
@@ -34,7 +34,7 @@ def remaining(library, recipe, out):
 
 
 def visibilities(dataset):
-    chunk = dataset.chunks(["eht-2017"], Instrument(dataset.recipe.source, "realistic"))[0]()
+    chunk = dataset.chunks(["eht-2017"], Simulator.of(dataset.recipe.source, "realistic"))[0]()
     return chunk.values.real + 1j * chunk.values.imag
 
 
@@ -48,7 +48,7 @@ def test_tables_open_in_plain_pandas_and_carry_their_version(dataset):
     drawn, fixed = table.query("draw > 0"), table.query("draw == 0")
     assert set(zip(fixed["position_angle_deg"], fixed["theta_g_uas"], strict=True)) == {(288, 3.622)}
     assert (drawn["position_angle_deg"].std(), drawn["theta_g_uas"].mean()) == pytest.approx((10, 3.8), rel=0.15)
-    shard = next(name for name in dataset.description["sizes"] if name.startswith("coverage="))
+    shard = next(name for name in dataset.description.sizes if name.startswith("coverage="))
     assert json.loads(pq.read_schema((dataset.location / shard).path).metadata[b"visinfer"])["format_version"] == 2
 
 
@@ -59,7 +59,7 @@ def test_the_approaching_jet_ends_up_at_the_sources_angle(tmp_path, recipe, trac
     write_movie(tmp_path / "jet.hdf5", frame, pixel_uas=1)
     library = write_manifest(tmp_path, [{"path": "jet.hdf5", "spin": 0, "inclination_deg": inclination_deg}])
     values = (
-        build(library, recipe, tmp_path / "out").chunks(["eht-2017"], Instrument(recipe.source, "none"))[0]().values
+        build(library, recipe, tmp_path / "out").chunks(["eht-2017"], Simulator.of(recipe.source, "none"))[0]().values
     )
     offset = 10 * RAD_PER_UAS * (track.u * np.sin(np.radians(288)) + track.v * np.cos(np.radians(288)))
     np.testing.assert_allclose(values.real[0, 0] + 1j * values.imag[0, 0], np.exp(2j * np.pi * offset), atol=0.01)
@@ -117,7 +117,7 @@ def test_faults_are_listed_together_and_skipping_them_is_recorded(tmp_path, reci
         build(library, recipe, out)
     assert remaining(library, recipe, out) == ["1.hdf5", "3.hdf5", "5.hdf5", "7.hdf5"]
     dataset = build(library, recipe, out, skip_bad=True)
-    assert (len(dataset.frames), len(dataset.description["skipped"]), len(pd.read_parquet(out))) == (12, 4, 12 * 3)
+    assert (len(dataset.frames), len(dataset.description.skipped), len(pd.read_parquet(out))) == (12, 4, 12 * 3)
 
 
 def test_a_damaged_or_newer_dataset_is_refused(dataset, tmp_path):

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from tests.support import blobs, build, write_manifest, write_movie
+from devkit.inputs import blobs, build, write_manifest, write_movie
 from tests.tables.test_building import visibilities
 from visinfer.errors import VisinferError
 from visinfer.tables.protocol import Protocol
@@ -23,7 +23,7 @@ def test_a_simulation_under_two_names_is_one_in_the_frames_and_in_the_shards(tmp
     frames, shards = dataset.frames, pd.read_parquet(tmp_path / "out")
     assert sorted(set(frames["simulation"])) == ["run0", "run1", "run2", "run3"]
     assert shards["simulation"].tolist() == frames.set_index("frame")["simulation"][shards["frame"]].tolist()
-    assert dataset.description["merged"] == {"second": "run1"}
+    assert dataset.description.merged == {"second": "run1"}
     roles = Protocol().make_folds(frames).roles[:, frames["spin"] == 0.1]
     assert (roles == roles[:, :1]).all()
 
@@ -48,7 +48,7 @@ def test_a_field_of_view_that_goes_with_a_label_leaves_no_trace(tmp_path, recipe
     fixed = pd.read_parquet(tmp_path / "out").query("draw == 0")
     wide, narrow = (np.stack(row.real)[0] + 1j * np.stack(row.imag)[0] for row in fixed.itertuples())
     np.testing.assert_allclose(wide, narrow, atol=2e-3 * middle.sum())
-    assert dataset.description["field"].startswith("11.04 × 11.04 GM/c², which fits ")
+    assert dataset.description.field.startswith("11.04 × 11.04 GM/c², which fits ")
 
 
 def test_one_tiny_field_of_view_does_not_cut_away_the_others_rings(tmp_path, recipe):

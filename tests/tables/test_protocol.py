@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from visinfer.errors import VisinferError
-from visinfer.models.chunks import Role, window_ends
+from visinfer.tables.chunks import Role, window_ends
 from visinfer.tables.protocol import Protocol
 
 

@@ -6,11 +6,11 @@ import keras
 import numpy as np
 import pytest
 
-from benchmarks import paper_keras
+from devkit import paper_keras
 from tests.models.keras_weights import TARGETS, copy_member, keras_values, randomised
+from visinfer.arrays.noise import Noise
 from visinfer.models.family import Batch
 from visinfer.models.mlp import Mlp
-from visinfer.models.noise import Noise
 from visinfer.models.sequential import Sequential
 from visinfer.models.static import Static
 from visinfer.training.backend import to_host

@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 import visinfer
-from tests.support import APRIL_6, SHARED, TINY_MLP, build, needs_shared, write_yaml
+from devkit.inputs import APRIL_6, SHARED, build, write_yaml
+from tests.support import TINY_MLP, needs_shared
 from tests.vlbi.writers import by_ehtim, by_pyuvdata
 from visinfer.vlbi.ehtim_bridge import quiet_ehtim
 from visinfer.vlbi.matching import match_rows

@@ -5,14 +5,15 @@ import numpy as np
 import pytest
 from astropy.io import fits
 
-from tests.support import APRIL_6, SHARED, needs_shared, write_yaml
+from devkit.inputs import APRIL_6, SHARED, write_yaml
+from tests.support import needs_shared
 from visinfer.errors import VisinferError
 from visinfer.io.location import Location
+from visinfer.simulation.source import load_source, require_target
 from visinfer.vlbi.averaging import average_scans
 from visinfer.vlbi.ehtim_bridge import quiet_ehtim, to_obsdata
 from visinfer.vlbi.groups import baseline_groups
 from visinfer.vlbi.reading import read_coverage, read_observation
-from visinfer.vlbi.sources import load_source, require_target
 from visinfer.vlbi.stations import BY_CODE
 from visinfer.vlbi.uvfits import read_uvfits
 

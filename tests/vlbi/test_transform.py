@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from tests.support import blobs
+from devkit.inputs import blobs
 from visinfer.vlbi.ehtim_bridge import quiet_ehtim
 from visinfer.vlbi.sky import RAD_PER_UAS
 from visinfer.vlbi.transform import Grid, Transform, observe_turned

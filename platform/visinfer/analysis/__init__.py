@@ -1,1 +1,1 @@
-"""Inference, evaluation, calibration and attribution: numbers only."""
+"""The trained model and its posteriors: calibration, admission, the verdict and estimates."""

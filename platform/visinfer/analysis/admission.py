@@ -8,9 +8,11 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from visinfer.analysis.model import Model
+from visinfer.arrays.complex import Complex
 from visinfer.errors import VisinferError
-from visinfer.models.visibilities import Complex, Visibilities
-from visinfer.tables.recipe import SAME_BAND
+from visinfer.simulation.sampling import SAME_BAND
+from visinfer.simulation.source import require_target
+from visinfer.simulation.visibilities import Visibilities
 from visinfer.vlbi.closure import triangles, twin_closures
 from visinfer.vlbi.coverage import Coverage
 from visinfer.vlbi.geometry import MERGED
@@ -18,7 +20,6 @@ from visinfer.vlbi.groups import station_groups
 from visinfer.vlbi.matching import Placed, RowMatch, match_rows
 from visinfer.vlbi.observation import Observation
 from visinfer.vlbi.rows import RowCounts, too_short
-from visinfer.vlbi.sources import require_target
 
 # The 2017 bands are 0.9% apart, and the four of 2018 span 7%.
 _SAME_FREQUENCY, _ANY_COVERAGE_FREQUENCY = 0.006, 0.1
@@ -42,7 +43,7 @@ def admit(model: Model, observation: Observation, *, allow_uncalibrated: bool) -
     observed, label = observation.coverage, observation.label
     require_target(model.source, observed, label)
     if (
-        model.protocol.noise != "realistic"
+        not model.simulator.is_like_real_data
         and not allow_uncalibrated
         and observation.mock_noise not in ("none", "thermal")
     ):
@@ -74,7 +75,7 @@ def admit(model: Model, observation: Observation, *, allow_uncalibrated: bool) -
         coverage, placed = match.trained, match.place(observation)
         unused = match.reasons() | placed.untied
 
-    measured, usable = placed.sigma_jy[0] > 0, model.instrument.usable(coverage)
+    measured, usable = placed.sigma_jy[0] > 0, model.simulator.usable(coverage)
     merged = len(observed) - sum(unused.values()) - int(measured.sum())
     kept = measured & ~_too_noisy(model, observation, coverage, placed.sigma_jy)
     if kept.sum() < _MIN_KEPT * len(coverage):
@@ -105,7 +106,7 @@ def _require_closure(observation: Observation) -> None:
 
 def _refusal(model: Model, label: str, cause: str, library: str | None = None, first: str = "") -> VisinferError:
     """`library` stands in for the model's own where that would not do. `first` is what to try before training."""
-    library, stokes = library or shlex.quote(model.about["library"]), model.protocol.stokes
+    library, stokes = library or shlex.quote(model.metadata.library), model.protocol.stokes
     options = f" --stokes {stokes}" if stokes != "I" else ""
     return VisinferError(
         f"{label}: {cause}. {f'{first}; otherwise train' if first else 'Train'} for it with "
@@ -165,7 +166,7 @@ def _require_noise(model: Model, observation: Observation, ratio: float, where: 
 
 
 def _require_familiar(model: Model, observation: Observation) -> None:
-    observed, usable = observation.coverage, model.instrument.usable(observation.coverage)
+    observed, usable = observation.coverage, model.simulator.usable(observation.coverage)
     baselines, fewest_triangles, most_noise_jy = model.envelope
     uv = np.column_stack([observed.u, observed.v])[usable] / 1e9
     known = cdist(uv, baselines).min(axis=1) <= _NEAR_GLAMBDA

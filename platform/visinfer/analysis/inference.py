@@ -3,19 +3,21 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from functools import cached_property
 
 import numpy as np
 
 from visinfer.analysis.admission import Admitted, admit
 from visinfer.analysis.calibration import MIN_SIMULATIONS
-from visinfer.analysis.metrics import uninformed_note
 from visinfer.analysis.model import Model
 from visinfer.analysis.parameters import Parameter, parameters_of
-from visinfer.analysis.prediction import LEVELS, median
-from visinfer.analysis.samples import Samples, join
-from visinfer.analysis.verdict import WITHHOLD_BELOW
+from visinfer.analysis.posterior import Posterior
+from visinfer.analysis.prediction import LEVELS
+from visinfer.analysis.scores import uninformed_note
+from visinfer.analysis.verdict import WITHHOLD_BELOW, Nearest
 from visinfer.errors import VisinferError
+from visinfer.simulation.visibilities import join
+from visinfer.tables.samples import Samples
 from visinfer.vlbi.groups import station_groups
 from visinfer.vlbi.observation import Observation
 from visinfer.vlbi.rows import RowCounts
@@ -29,7 +31,7 @@ _EPOCH_TOLERANCE_H = 13.0
 class Estimate:
     """For one observation, or one series of epochs. `parameters` is None where the estimate is withheld.
 
-    `rows` says what became of each input's. `quantiles` are in model units, and not yet bounded.
+    `rows` says what became of each input's. `admitted` holds the visibilities as the `model` was given them.
     """
 
     file: str
@@ -42,20 +44,38 @@ class Estimate:
     rows: list[RowCounts]
     mock: bool
     inputs: list[dict[str, str]]
-    quantiles: np.ndarray = field(repr=False, metadata={"json": False})
-    samples: Samples = field(repr=False, metadata={"json": False})
+    posterior: Posterior = field(repr=False, metadata={"json": False})
+    admitted: Samples = field(repr=False, metadata={"json": False})
+    model: Model = field(repr=False, metadata={"json": False})
+
+    @cached_property
+    def station_shifts(self) -> dict[str, dict[str, float]] | None:
+        """By station and target, how far the median moves without that station, in the target's model units."""
+        if self.parameters is None:
+            return None
+        coverage, names = self.admitted.coverage, [target.name for target in self.model.targets]
+        groups = station_groups(coverage)
+        visibilities = join([self.admitted.without(rows).visibilities for rows in groups.values()])
+        windows = np.arange(len(visibilities.present)).reshape(len(groups), -1)
+        lacking = self.model.posterior(Samples(coverage, visibilities, windows, windows[:, 0]))
+        shifts = (lacking.median() - self.posterior.median()).tolist()
+        return {code: dict(zip(names, own, strict=True)) for code, own in zip(groups, shifts, strict=True)}
+
+    def nearest_frames(self, count: int) -> Nearest:
+        reference = self.model.references[self.model.key(self.admitted.coverage)]
+        return reference.nearest_frames(self.admitted, self.model.simulator, count)
 
 
 def caveats(model: Model) -> list[str]:
     """What must be said wherever the model answers."""
     notes = [note] if (note := why_no_interval(model)) else []
-    return notes + [uninformed_note(name, model.about["scores"][f"r2_{name}"]) for name in model.uninformed]
+    return notes + [uninformed_note(name, model.metadata.scores[f"r2_{name}"]) for name in model.uninformed]
 
 
 def why_no_interval(model: Model) -> str | None:
     if model.calibrations:
         return None
-    if cause := model.about.get("no_interval"):
+    if cause := model.metadata.no_interval:
         return f"No intervals: {cause}. Sweep again."
     if model.protocol.split != "simulation":
         return f"No intervals: the {model.protocol.split} split leaves no simulation out to calibrate them on."
@@ -86,12 +106,12 @@ def _estimate_together(model: Model, observations: list[Observation], admitted: 
     coverage, window, rows = admitted[0].coverage, model.family.frames, np.arange(len(admitted))
     epochs = Samples(coverage, join([each.visibilities for each in admitted]), rows[:, None], rows)
     samples = Samples(coverage, epochs.visibilities, rows.reshape(-1, window), rows[::window])
-    quantiles = model.quantiles(samples, levels=LEVELS)
+    posteriors = model.posterior(samples, levels=LEVELS)
     reference = model.references.get(model.key(coverage))
-    p_values, parts = reference.p_values(epochs, model.instrument) if reference else (None, None)
+    p_values, parts = reference.p_values(epochs, model.simulator) if reference else (None, None)
     estimates = []
-    for own, posterior in zip(samples.windows, quantiles, strict=True):
-        verdict, p_value, part = UNTESTED, None, None
+    for number, own in enumerate(samples.windows):
+        posterior, verdict, p_value, part = posteriors[number], UNTESTED, None, None
         if p_values is not None and parts is not None:
             # Epochs of a series are nearly one snapshot, so the series is as unusual as its median epoch.
             middle = own[np.argsort(p_values[own])[(window - 1) // 2]]
@@ -111,15 +131,16 @@ def _estimate_together(model: Model, observations: list[Observation], admitted: 
                 rows=[admitted[n].counts for n in own],
                 mock=any(observations[n].mock_noise for n in own),
                 inputs=[{"file": observations[n].label, "sha256": observations[n].sha256} for n in own],
-                quantiles=posterior,
-                samples=Samples(coverage, visibilities, np.arange(window)[None], np.zeros(1, int)),
+                posterior=posterior,
+                model=model,
+                admitted=Samples(coverage, visibilities, np.arange(window)[None], np.zeros(1, int)),
             )
         )
     return estimates
 
 
 def _as_epochs(model: Model, observations: Sequence[Observation]) -> list[Observation]:
-    window, cadence_h = model.family.frames, model.about["cadence_h"]
+    window, cadence_h = model.family.frames, model.metadata.cadence_h
     if cadence_h is None:
         raise VisinferError("the model's library has no single cadence in hours, so no series of epochs can match it")
     if len(observations) != window:
@@ -135,12 +156,3 @@ def _as_epochs(model: Model, observations: Sequence[Observation]) -> list[Observ
             f"the model needs epochs {cadence_h:.0f} hours apart, its library's cadence; got gaps of {gaps} hours"
         )
     return epochs
-
-
-def without_each_station(model: Model, found: Estimate) -> dict[str, Any]:
-    """The shift of each target's median, in model units."""
-    samples, groups = found.samples, station_groups(found.samples.coverage)
-    visibilities = join([samples.without(rows).visibilities for rows in groups.values()])
-    windows = np.arange(len(visibilities.present)).reshape(len(groups), -1)
-    lacking = model.quantiles(Samples(samples.coverage, visibilities, windows, windows[:, 0]))
-    return dict(zip(groups, median(model.bound(lacking)) - median(model.bound(found.quantiles)), strict=True))

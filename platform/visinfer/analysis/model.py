@@ -1,31 +1,32 @@
 """A complete model: everything that inference needs, in one file without pickle."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 
 from visinfer.analysis.calibration import MIN_SIMULATIONS, Calibration, stretch
-from visinfer.analysis.metrics import MIN_R2
+from visinfer.analysis.metadata import Metadata
 from visinfer.analysis.migration import from_format_1
 from visinfer.analysis.mixture import mix
-from visinfer.analysis.prediction import INTERVAL_LEVELS, LEVELS, Predictor, clip
-from visinfer.analysis.samples import Samples
+from visinfer.analysis.posterior import Posterior
+from visinfer.analysis.prediction import INTERVAL_LEVELS, LEVELS, Predictor
+from visinfer.analysis.scores import MIN_R2
 from visinfer.analysis.verdict import Reference
 from visinfer.errors import VisinferError, reading
 from visinfer.io.arrays import read_document, write_document
 from visinfer.io.location import Location
-from visinfer.models.families import to_config
 from visinfer.models.family import Family
 from visinfer.models.pack import Pack
-from visinfer.models.targets import Target
-from visinfer.models.tracks import Instrument
+from visinfer.simulation.simulator import Simulator
+from visinfer.simulation.source import Source
 from visinfer.tables.folds import Folds
 from visinfer.tables.protocol import Protocol
+from visinfer.tables.samples import Samples
+from visinfer.tables.targets import Target
 from visinfer.vlbi.closure import triangles
 from visinfer.vlbi.coverage import Coverage
-from visinfer.vlbi.sources import Source
 
 FORMAT_VERSION = 2
 _QUANTILES_PER_PASS = 2_000_000
@@ -36,18 +37,18 @@ ANY = "any"
 @dataclass(frozen=True)
 class Model:
     """`calibrations` and `references` are by coverage. `frame_hashes` holds each simulation's frames, so that it is
-    known again under another name. `about` is JSON: the data, search, scores and versions behind the model."""
+    known again under another name."""
 
     packs: list[Pack]
     protocol: Protocol
     source: Source
     targets: list[Target]
     coverages: dict[str, Coverage]
-    calibrations: dict[str, Calibration]
-    references: dict[str, Reference]
     frame_hashes: dict[str, np.ndarray]
-    about: dict[str, Any]
-    folds: Folds | None = None
+    metadata: Metadata
+    folds: Folds | None
+    calibrations: dict[str, Calibration] = field(default_factory=dict)
+    references: dict[str, Reference] = field(default_factory=dict)
 
     @property
     def family(self) -> Family:
@@ -55,19 +56,19 @@ class Model:
         return self.packs[0].family
 
     @cached_property
-    def instrument(self) -> Instrument:
-        return self.protocol.instrument(self.source)
+    def simulator(self) -> Simulator:
+        return self.protocol.simulator(self.source)
 
     @property
     def takes_one_real_epoch(self) -> bool:
-        return self.protocol.noise == "realistic" and self.family.frames == 1
+        return self.simulator.is_like_real_data and self.family.frames == 1
 
     @cached_property
     def envelope(self) -> tuple[np.ndarray, int, float]:
         """Over the training coverages: baselines on a 0.1 Gλ grid, the fewest triangles, the largest median sigma."""
         coverages = self.coverages.values()
         uv = np.vstack([np.column_stack([each.u, each.v]) for each in coverages]) / 1e9
-        fewest = min(triangles(each, self.instrument.usable(each)).shape[1] for each in coverages)
+        fewest = min(triangles(each, self.simulator.usable(each)).shape[1] for each in coverages)
         return np.unique(uv.round(1), axis=0), fewest, max(float(np.median(each.sigma_jy)) for each in coverages)
 
     def key(self, coverage: Coverage) -> str:
@@ -79,16 +80,16 @@ class Model:
     @property
     def uninformed(self) -> list[str]:
         """The targets for which it did no better than the prior, on frames that it had not seen."""
-        return [target.name for target in self.targets if self.about["scores"][f"r2_{target.name}"] < MIN_R2]
+        return [target.name for target in self.targets if self.metadata.scores[f"r2_{target.name}"] < MIN_R2]
 
-    def quantiles(
+    def posterior(
         self,
         samples: Samples,
         allowed: list[np.ndarray] | None = None,
         levels: np.ndarray = INTERVAL_LEVELS,
         simulations: np.ndarray | None = None,
-    ) -> np.ndarray:
-        """(samples, targets, levels), calibrated but not yet bounded. `levels` are some of `LEVELS`.
+    ) -> Posterior:
+        """Calibrated, for each sample. `levels` are some of `LEVELS`.
 
         `allowed`, (members, samples) for each pack, says who may answer. A library frame is calibrated without its own
         simulation, which `simulations` names.
@@ -102,7 +103,7 @@ class Model:
         for rows in np.array_split(np.arange(len(samples)), -(-len(samples) // size)):
             some = samples if len(rows) == len(samples) else samples.subset(rows)
             predictors = (
-                Predictor(pack, some, self.instrument, None if mask is None else mask[:, rows])
+                Predictor(pack, some, self.simulator, None if mask is None else mask[:, rows])
                 for pack, mask in zip(packs, masks, strict=True)
             )
             members = np.array(
@@ -117,11 +118,8 @@ class Model:
                 factors = calibration.factors if simulations is None else calibration.factors_for(simulations[rows])
                 folds = stretch(folds, factors)
             parts.append(mix(folds))
-        return np.concatenate(parts)[..., np.searchsorted(needed, levels)]
-
-    def bound(self, quantiles: np.ndarray) -> np.ndarray:
-        bounded = self.family.bounded or self.protocol.noise == "realistic"
-        return clip(quantiles, self.targets) if bounded else quantiles
+        has_limits = self.family.bounded or self.simulator.is_like_real_data
+        return Posterior(np.concatenate(parts)[..., np.searchsorted(needed, levels)], self.targets, has_limits)
 
     def save(self, location: Location) -> None:
         document = {
@@ -134,21 +132,26 @@ class Model:
             "calibrations": {name: vars(each) for name, each in self.calibrations.items()},
             "references": {name: vars(each) for name, each in self.references.items()},
             "frame_hashes": self.frame_hashes,
-            "about": self.about,
+            "about": self.metadata.model_dump(mode="json"),
             "folds": self.folds and vars(self.folds),
         }
         write_document(location, document)
 
     @classmethod
-    def load(cls, location: Location) -> Self:
+    def load(cls, location: Location, *, trust_code: bool = False) -> Self:
+        """With `trust_code`, a user's own network may run the code that is stored with it."""
         with reading(location, "a visinfer model"):
             document = read_document(location)
             if document["format_version"] > FORMAT_VERSION:
                 raise VisinferError(f"has format version {document['format_version']}; upgrade visinfer to read it")
             if document["format_version"] == 1:
                 document = from_format_1(document)
+            metadata = Metadata.model_validate(document["about"])
+            if search := metadata.search:
+                trusted = search.model_copy(update={"space": search.space.trusting(trust_code)})
+                metadata = metadata.model_copy(update={"search": trusted})
             return cls(
-                packs=[Pack.from_document(pack) for pack in document["packs"]],
+                packs=[Pack.from_document(pack, trust_code=trust_code) for pack in document["packs"]],
                 protocol=Protocol.model_validate(document["protocol"]),
                 source=Source.model_validate(document["source"]),
                 targets=[Target.model_validate(target) for target in document["targets"]],
@@ -156,25 +159,27 @@ class Model:
                 calibrations={name: Calibration(**each) for name, each in document["calibrations"].items()},
                 references={name: Reference(**each) for name, each in document["references"].items()},
                 frame_hashes=document["frame_hashes"],
-                about=document["about"],
+                metadata=metadata,
                 folds=document["folds"] and Folds(**document["folds"]),
             )
 
     def summary(self) -> dict[str, Any]:
+        """As JSON, without the trials or any source code."""
+        search, apart = self.metadata.searched, {"search", "coverage_curve", "no_interval", "stored_format"}
+        without_code: Any = {"trials": True, "space": {"definitions"}}
         return {
-            "format_version": self.about.get("stored_format", FORMAT_VERSION),
+            "format_version": self.metadata.stored_format or FORMAT_VERSION,
             "families": sorted({pack.family.name for pack in self.packs}),
             "members": sum(len(pack) for pack in self.packs),
             "epochs_per_sample": self.family.frames,
             "source": self.source.name,
             "coverages": [ANY] if self.family.any_coverage else list(self.coverages),
             "protocol": self.protocol.model_dump(mode="json"),
-            "configs": [to_config(family) for family in dict.fromkeys(pack.family for pack in self.packs)],
+            "configs": [family.config for family in dict.fromkeys(pack.family for pack in self.packs)],
             "training_simulations": [list(seen) for seen in self.packs[0].seen],
             "targets": [target.model_dump() for target in self.targets],
             "no_better_than_prior": self.uninformed,
             "source_settings": self.source.model_dump(),
-            "search": self.about["search"] | {"trials": len(self.about["search"]["trials"])},
-        } | {
-            key: value for key, value in self.about.items() if key not in ("search", "coverage_curve", "stored_format")
-        }
+            "own_networks": {pack.family.name: str(own) for pack in self.packs if (own := pack.family.definition)},
+            "search": search.model_dump(mode="json", exclude=without_code) | {"trials": len(search.trials)},
+        } | self.metadata.model_dump(mode="json", exclude=apart)

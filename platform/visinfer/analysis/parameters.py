@@ -5,8 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from visinfer.analysis.model import Model
+from visinfer.analysis.posterior import Posterior
 from visinfer.analysis.prediction import INTERVAL_LEVELS, LEVELS
-from visinfer.models.targets import Target
+from visinfer.tables.targets import Target
 
 # An interval this wide, as a share of the prior's own 90% interval, says nothing that the prior does not.
 _UNCONSTRAINED = 0.85
@@ -45,10 +46,10 @@ class Parameter:
         return f"{text} one-sided" if self.one_sided and not self.probabilities else text
 
 
-def parameters_of(quantiles: np.ndarray, model: Model) -> dict[str, Parameter]:
-    """From (targets, `LEVELS`) in model units, before they are bounded."""
+def parameters_of(posterior: Posterior, model: Model) -> dict[str, Parameter]:
+    """From one posterior, at `LEVELS`."""
     parameters = {}
-    for target, own, bounded in zip(model.targets, quantiles, model.bound(quantiles), strict=True):
+    for target, own, bounded in zip(model.targets, posterior.quantiles, posterior.bounded(), strict=True):
         interval, informative = bounded[_INTERVAL], target.name not in model.uninformed
         lower, middle, upper = target.to_physical(interval).tolist()
         if not model.calibrations:

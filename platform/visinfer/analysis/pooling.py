@@ -1,6 +1,7 @@
 """One result for the days and bands of a campaign."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -8,6 +9,7 @@ import numpy as np
 from visinfer.analysis.inference import Estimate
 from visinfer.analysis.mixture import mix
 from visinfer.analysis.model import Model
+from visinfer.analysis.posterior import Posterior
 from visinfer.vlbi.observation import Observation
 
 # Observations further apart than this are different snapshots.
@@ -15,15 +17,15 @@ _CAMPAIGN_DAYS = 30
 
 
 class Pooled(NamedTuple):
-    """`quantiles` are not yet bounded, and are None where there is no pooled result."""
+    """`posterior` is None where there is no pooled result."""
 
-    quantiles: np.ndarray | None
+    posterior: Posterior | None
     notes: list[str]
 
 
 def pool(model: Model, estimates: Sequence[Estimate], observations: Sequence[Observation]) -> Pooled:
     """The mixture of the posteriors. Days and bands see nearly one snapshot, so theirs must not be multiplied."""
-    kept = [(each.quantiles, each.parameters) for each in estimates if each.parameters]
+    kept = [(each.posterior, each.parameters) for each in estimates if each.parameters]
     if len(kept) < 2:
         return Pooled(None, [])
     days = [each.coverage.mjd for each in observations]
@@ -34,11 +36,11 @@ def pool(model: Model, estimates: Sequence[Estimate], observations: Sequence[Obs
         return Pooled(None, ["No pooled result: the mocks are of different truths."])
 
     notes = ["The pooled result leaves out the withheld observations."] if len(kept) < len(estimates) else []
-    quantiles = np.array([own for own, _ in kept])
+    quantiles = np.array([own.quantiles for own, _ in kept])
     if not model.calibrations:
-        return Pooled(quantiles.mean(axis=0), notes)
+        return Pooled(replace(kept[0][0], quantiles=quantiles.mean(axis=0)), notes)
     for target in model.targets:
         lower, upper = np.array([(own[target.name].lower, own[target.name].upper) for _, own in kept]).T
         if lower.max() > upper.min():
             notes.append(f"The observations conflict: their intervals for {target.name} do not all overlap.")
-    return Pooled(mix(quantiles), notes)
+    return Pooled(replace(kept[0][0], quantiles=mix(quantiles)), notes)

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from visinfer.analysis.samples import Samples, in_passes
 from visinfer.models.pack import Pack
-from visinfer.models.targets import Target
-from visinfer.models.tracks import Instrument
+from visinfer.simulation.simulator import Simulator
+from visinfer.tables.samples import Samples, in_passes
+from visinfer.tables.targets import Target
 
 LEVELS = np.round(np.concatenate([[0.002, 0.01], np.linspace(0.025, 0.975, 39), [0.99, 0.998]]), 3)
 INTERVAL_LEVELS = np.array([0.05, 0.5, 0.95])
@@ -16,9 +16,9 @@ INTERVAL_LEVELS = np.array([0.05, 0.5, 0.95])
 class Predictor:
     """One configuration on fixed samples. It keeps their features and encodings, which training does not change."""
 
-    def __init__(self, pack: Pack, samples: Samples, instrument: Instrument, allowed: np.ndarray | None = None) -> None:
+    def __init__(self, pack: Pack, samples: Samples, simulator: Simulator, allowed: np.ndarray | None = None) -> None:
         """`allowed`, (members, samples), says which members may answer for a sample; by default all."""
-        track = pack.family.track(samples.coverage, instrument, pack.anchors)
+        track = pack.family.track(samples.coverage, simulator, pack.anchors)
         features = np.concatenate([pack.family.features(part, track) for part in in_passes(samples.visibilities)])
         self._size = len(samples)
         self._groups = []
@@ -43,8 +43,3 @@ class Predictor:
 
 def median(quantiles: np.ndarray) -> np.ndarray:
     return quantiles[..., quantiles.shape[-1] // 2]
-
-
-def clip(quantiles: np.ndarray, targets: Sequence[Target]) -> np.ndarray:
-    lower, upper = np.array([target.limits for target in targets]).T[..., None]
-    return np.clip(quantiles, lower, upper)

@@ -29,6 +29,7 @@ def inspect(
     solution: options.Solution = None,
     gallery: Annotated[bool, typer.Option(help="Draw each library's frames.")] = True,
     out: options.ReportFolder = None,
+    trust_code: options.TrustCode = False,
     as_json: options.Json = False,
 ) -> None:
     """Describe a library, observation, dataset or model."""

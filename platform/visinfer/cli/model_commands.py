@@ -8,7 +8,7 @@ import typer
 import visinfer
 from visinfer.cli import options
 from visinfer.cli.running import run
-from visinfer.runtime.request import MAX_GPUS, WAIT_MINUTES
+from visinfer.runtime.request import CHUNK_MB, MAX_GPUS, WAIT_MINUTES
 
 app = typer.Typer()
 
@@ -23,11 +23,13 @@ def evaluate(
     station_phases: Annotated[bool, typer.Option("--station-phases", help="Add random station phases.")] = False,
     baselines: Annotated[bool, typer.Option(help="Also score a constant, ridge regression and a forest.")] = True,
     out: options.ReportFolder = None,
+    trust_code: options.TrustCode = False,
     cpus_per_trial: options.Cpus = None,
     gpus_per_trial: options.Gpus = None,
     accelerator: options.Accelerator = None,
     max_gpus: options.MaxGpus = MAX_GPUS,
     wait_minutes: options.Wait = WAIT_MINUTES,
+    chunk_mb: options.ChunkMb = CHUNK_MB,
     as_json: options.Json = False,
 ) -> None:
     """Score a model on frames that it has not seen."""
@@ -46,6 +48,7 @@ def infer(
             "--allow-uncalibrated", help="Use a model that was trained without station phases, as the paper does."
         ),
     ] = False,
+    trust_code: options.TrustCode = False,
     as_json: options.Json = False,
 ) -> None:
     """Estimate parameters from observations."""
@@ -63,11 +66,13 @@ def attribute(
         bool, typer.Option("--equalise-snr", help="Give every row the same signal-to-noise.")
     ] = False,
     out: options.ReportFolder = None,
+    trust_code: options.TrustCode = False,
     cpus_per_trial: options.Cpus = None,
     gpus_per_trial: options.Gpus = None,
     accelerator: options.Accelerator = None,
     max_gpus: options.MaxGpus = MAX_GPUS,
     wait_minutes: options.Wait = WAIT_MINUTES,
+    chunk_mb: options.ChunkMb = CHUNK_MB,
     as_json: options.Json = False,
 ) -> None:
     """Find the baselines that a model relies on."""

@@ -32,6 +32,10 @@ Gpus = Annotated[
 Accelerator = Annotated[str | None, typer.Option(help="Ray's name for a GPU type. Default: A100 where there is one.")]
 MaxGpus = Annotated[int, typer.Option(min=0, help="The most GPUs to hold at once. 0 trains on CPUs.")]
 Wait = Annotated[float, typer.Option(help="Give up when no node has been available for this long.")]
+ChunkMb = Annotated[float, typer.Option(help="Larger tables are streamed in chunks of this size.")]
+TrustCode = Annotated[
+    bool, typer.Option("--trust-code", help="Let a user's own network run the code that is stored with it.")
+]
 
 
 class Command(TyperCommand):

@@ -17,7 +17,7 @@ def run(stage: str, arguments: dict[str, Any]) -> Any:
     with ending_on_signals(_as_typed()), redirect_stdout(sys.stderr):
         result = getattr(visinfer, stage)(**arguments)
     if as_json:
-        from visinfer.stages.outputs import to_json
+        from visinfer.reports.outputs import to_json
 
         print(to_json(result))
     else:

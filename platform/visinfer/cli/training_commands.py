@@ -6,7 +6,7 @@ import typer
 
 from visinfer.cli import options
 from visinfer.cli.running import run
-from visinfer.runtime.request import MAX_GPUS, WAIT_MINUTES
+from visinfer.runtime.request import CHUNK_MB, MAX_GPUS, WAIT_MINUTES
 
 app = typer.Typer()
 
@@ -18,7 +18,12 @@ def demo(
     ] = None,
     trials: Annotated[int, typer.Option(min=1)] = 4,
     seed: options.Seed = 0,
+    cpus_per_trial: options.Cpus = None,
+    gpus_per_trial: options.Gpus = None,
+    accelerator: options.Accelerator = None,
     max_gpus: options.MaxGpus = MAX_GPUS,
+    wait_minutes: options.Wait = WAIT_MINUTES,
+    chunk_mb: options.ChunkMb = CHUNK_MB,
     as_json: options.Json = False,
 ) -> None:
     """Run the whole job on the bundled library."""
@@ -45,7 +50,7 @@ def sweep(
     accelerator: options.Accelerator = None,
     max_gpus: options.MaxGpus = MAX_GPUS,
     wait_minutes: options.Wait = WAIT_MINUTES,
-    chunk_mb: Annotated[float, typer.Option(help="Larger tables are streamed in chunks of this size.")] = 1024,
+    chunk_mb: options.ChunkMb = CHUNK_MB,
     as_json: options.Json = False,
 ) -> None:
     """Search, then register the best as NAME@champion."""
@@ -59,11 +64,13 @@ def ensemble(
     seeds: Annotated[int, typer.Option(help="Seeds for each.")] = 2,
     data: options.OtherData = None,
     workers: Annotated[int | None, typer.Option(help="The most at once. Default: as many as fit.")] = None,
+    trust_code: options.TrustCode = False,
     cpus_per_trial: options.Cpus = None,
     gpus_per_trial: options.Gpus = None,
     accelerator: options.Accelerator = None,
     max_gpus: options.MaxGpus = MAX_GPUS,
     wait_minutes: options.Wait = WAIT_MINUTES,
+    chunk_mb: options.ChunkMb = CHUNK_MB,
     as_json: options.Json = False,
 ) -> None:
     """Train and register an ensemble of the best configs."""
@@ -82,6 +89,7 @@ def reproduce(
     accelerator: options.Accelerator = None,
     max_gpus: options.MaxGpus = MAX_GPUS,
     wait_minutes: options.Wait = WAIT_MINUTES,
+    chunk_mb: options.ChunkMb = CHUNK_MB,
     as_json: options.Json = False,
 ) -> None:
     """Make the paper's tables and figures."""

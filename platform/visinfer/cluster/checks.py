@@ -15,9 +15,9 @@ from visinfer.cluster.pool import run_each
 from visinfer.cluster.slots import Slot
 from visinfer.cluster.visibility import require_visible
 from visinfer.errors import VisinferError
-from visinfer.models.tracks import Instrument
 from visinfer.runtime.progress import say
 from visinfer.runtime.provenance import versions
+from visinfer.simulation.simulator import Simulator
 from visinfer.vlbi.coverage import Coverage
 
 # Relative to the root mean square. Float32 in another order stays far below each, and TF32 goes well above.
@@ -48,7 +48,7 @@ class _Findings:
     step: Any = None
 
 
-def check_nodes(nodes: Nodes, base: Slot, coverage: Coverage, instrument: Instrument) -> Iterator[Check]:
+def check_nodes(nodes: Nodes, base: Slot, coverage: Coverage, simulator: Simulator) -> Iterator[Check]:
     """The driver's CPUs, whose step is the reference; then a node of each kind, rented in turn if none is up."""
     reference, rented, gone = None, 0.0, set[str | None]()
     for name, slot in _slots(nodes, base, gone):
@@ -58,7 +58,7 @@ def check_nodes(nodes: Nodes, base: Slot, coverage: Coverage, instrument: Instru
             continue
         say(f"Checking {name}." + " It rents one such node." * bool(slot.rents))
         try:
-            (found,) = run_each(_examine, [(slot, coverage, instrument)], slot, trains=False)
+            (found,) = run_each(_examine, [(slot, coverage, simulator)], slot, trains=False)
         except ray.exceptions.ActorUnschedulableError:
             gone.add(slot.node_id)
             yield Check(name, "all", "skipped", "the node has left the cluster")
@@ -97,8 +97,8 @@ def _whole(kind: Kind) -> dict[str, float]:
     return {name: amount for name, amount in kind.resources.items() if "memory" not in name and amount}
 
 
-def _examine(given: tuple[Slot, Coverage, Instrument]) -> _Findings:
-    slot, coverage, instrument = given
+def _examine(given: tuple[Slot, Coverage, Simulator]) -> _Findings:
+    slot, coverage, simulator = given
     found = _Findings(socket.gethostname(), ray.get_runtime_context().get_node_id(), versions())
     try:
         require_visible(slot.shared)
@@ -118,7 +118,7 @@ def _examine(given: tuple[Slot, Coverage, Instrument]) -> _Findings:
 
         from visinfer.training.probe import one_step
 
-        step = one_step(coverage, instrument)
+        step = one_step(coverage, simulator)
         found.backend, found.step = keras.backend.backend(), step._asdict()
     except Exception as error:  # whatever a broken installation raises is the finding
         found.faults["training step"] = f"{type(error).__name__}: {' '.join(str(error).split())[:300]}"

@@ -1,17 +1,20 @@
 """A stage's use of the cluster: each request is planned on the nodes of that moment, and announced."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
+from visinfer.cluster.feed import Feed
 from visinfer.cluster.nodes import Nodes, survey
 from visinfer.cluster.pool import run_each
 from visinfer.cluster.session import is_private, worker_fault
 from visinfer.cluster.slots import Slot, plan_slot
 from visinfer.errors import NodeError
 from visinfer.io.location import Location
-from visinfer.runtime.progress import say
+from visinfer.runtime.progress import progress, say
 from visinfer.runtime.request import Request
+from visinfer.training.fitting import train
+from visinfer.training.job import Job, unfinished
 
 
 class Launcher:
@@ -21,6 +24,7 @@ class Launcher:
         self, request: Request, shared: tuple[Location, ...] = (), require_held: Callable[[], None] = lambda: None
     ) -> None:
         self.request, self._shared, self.require_held = request, shared, require_held
+        self.feed = Feed(request.chunk_mb)
         self._announced: set[str] = set()
         self._gpu_unproven = is_private() and not request.names_a_gpu
 
@@ -41,6 +45,25 @@ class Launcher:
             self._announced.add(text)
             say(text)
         return slot
+
+    def train(self, jobs: Sequence[Job]) -> None:
+        """In the order given, side by side. A training whose worker is lost goes on from its checkpoint.
+
+        Of those that share a first phase, the first trains it, and the others start once it is there.
+        """
+        if not (todo := self.feed.provide(unfinished(jobs))):
+            return
+        shared = [job.shared for job in todo]
+
+        def is_ready(number: int) -> bool:
+            weights = shared[number]
+            return weights is None or shared.index(weights) == number or weights.exists()
+
+        slot = self.slot(len(todo))
+        with progress("Training", len(todo)) as advance:
+            for _ in run_each(train, todo, slot, is_ready=is_ready):
+                self.require_held()
+                advance(1)
 
     def _plan(self, nodes: Nodes, pieces: int) -> Slot:
         slot = plan_slot(nodes, self.request, pieces)

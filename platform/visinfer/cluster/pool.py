@@ -2,6 +2,7 @@
 
 from collections import Counter, deque
 from collections.abc import Callable, Iterator, Sequence
+from itertools import islice
 from typing import Any, NamedTuple, TypeVar
 
 import ray
@@ -32,11 +33,16 @@ class _Call(NamedTuple):
 
 
 def run_each(
-    function: Callable[[_Piece], _Result], pieces: Sequence[_Piece], slot: Slot, *, trains: bool = True
+    function: Callable[[_Piece], _Result],
+    pieces: Sequence[_Piece],
+    slot: Slot,
+    *,
+    trains: bool = True,
+    is_ready: Callable[[int], bool] = lambda _: True,
 ) -> Iterator[_Result]:
     """Results as they come. Pieces start in the order given, and one that loses its worker or its storage starts again.
 
-    A worker that `trains` first claims its cores and cards.
+    A worker that `trains` first claims its cores and cards. No worker is held for a piece until it `is_ready`.
     """
     todo, losses = deque(range(len(pieces))), Counter[int | None]()
     calls: dict[Any, _Call] = {}
@@ -45,7 +51,7 @@ def run_each(
         while todo or calls:
             starting = [reference for reference, call in calls.items() if call.piece is None]
             running = len(calls) - len(starting)
-            wanted = min(slot.count, running + len(todo))
+            wanted = running + len(list(islice(filter(is_ready, todo), slot.count - running)))
             for reference in starting[wanted - running :]:
                 ray.kill(calls.pop(reference).worker)  # or a node would be rented for work that is done
             while len(calls) < wanted:
@@ -68,8 +74,9 @@ def run_each(
                     continue
                 del calls[reference]
                 done += piece is not None
-                if todo and done < slot.trainings_per_process:
-                    following = todo.popleft()
+                following = next(filter(is_ready, todo), None)
+                if following is not None and done < slot.trainings_per_process:
+                    todo.remove(following)
                     calls[worker.run.remote(function, pieces[following])] = _Call(worker, following, done)
                 else:
                     ray.kill(worker)

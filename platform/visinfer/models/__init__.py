@@ -1,1 +1,1 @@
-"""Networks, corruptions and features. Written once against `ops_of`: Keras trains them, and NumPy serves them."""
+"""Networks. The built-in ones are written once against `ops_of`: Keras trains them, and NumPy serves them."""

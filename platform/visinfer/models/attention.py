@@ -5,9 +5,9 @@ from typing import ClassVar, Self
 
 from pydantic import Field, model_validator
 
+from visinfer.arrays.ops import Array, ops_of
 from visinfer.models.layers import Net, glorot
 from visinfer.models.mlp import Mlp
-from visinfer.models.ops import Array, ops_of
 
 
 class Attention(Mlp):

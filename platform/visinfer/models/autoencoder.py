@@ -6,14 +6,15 @@ from typing import ClassVar
 import numpy as np
 from pydantic import Field
 
+from visinfer.arrays.ops import Array, ops_of
 from visinfer.models.family import Batch, Family, Phase, exponential_decay
 from visinfer.models.heads import point_quantiles, squared_error
 from visinfer.models.invariants import Anchors
 from visinfer.models.layers import Net
-from visinfer.models.ops import Array, ops_of
-from visinfer.models.targets import Target
-from visinfer.models.tracks import Instrument, Track
-from visinfer.models.visibilities import Visibilities
+from visinfer.simulation.simulator import Simulator
+from visinfer.simulation.tracks import Track
+from visinfer.simulation.visibilities import Visibilities
+from visinfer.tables.targets import Target
 from visinfer.vlbi.coverage import Coverage
 
 _ENCODER_FILTERS = (10, 20, 50, 50)
@@ -49,8 +50,8 @@ class PaperFamily(Family):
     autoencoder_decay: float = Field(0.99, gt=0, le=1)
     autoencoder_patience: int = Field(300, ge=1)
 
-    def track(self, coverage: Coverage, instrument: Instrument, anchors: Anchors) -> Track:
-        track = instrument.track(coverage)
+    def track(self, coverage: Coverage, simulator: Simulator, anchors: Anchors) -> Track:
+        track = simulator.track(coverage)
         if self.resolution != 1:
             # Neighbours in this order lie on one baseline's arc, so that bins and interpolation follow the arcs.
             order = np.lexsort((coverage.scan, coverage.station2, coverage.station1))

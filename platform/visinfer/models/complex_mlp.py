@@ -1,16 +1,16 @@
 """The default network on real and imaginary parts, for data whose phases are calibrated."""
 
 from dataclasses import replace
-from typing import ClassVar, Literal
+from typing import ClassVar
 
 from pydantic import Field
 
+from visinfer.arrays.ops import Array, ops_of
 from visinfer.models.family import Phase
 from visinfer.models.layers import Net
 from visinfer.models.mlp import Mlp
-from visinfer.models.ops import Array, ops_of
-from visinfer.models.tracks import Track
-from visinfer.models.visibilities import Visibilities
+from visinfer.simulation.tracks import Track
+from visinfer.simulation.visibilities import Visibilities
 
 
 class ComplexMlp(Mlp):
@@ -24,7 +24,7 @@ class ComplexMlp(Mlp):
     width: int = Field(256, ge=4, le=8192)
     depth: int = Field(4, ge=1, le=32)
     dropout: float = Field(0, ge=0, lt=1)
-    head: Literal["gaussian", "histogram"] = "histogram"
+    head: str = "histogram"
     smoothing: float = Field(0.02, ge=0.005, le=1)
     mixup: float = Field(0, ge=0, le=1)
     spacing_glambda: float = Field(0.3, ge=0.05)

@@ -3,19 +3,21 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from pydantic import Field
 
+from visinfer.arrays.noise import Noise
+from visinfer.arrays.ops import Array
 from visinfer.io.settings import Settings
+from visinfer.models.definition import Definition
 from visinfer.models.invariants import Anchors
 from visinfer.models.layers import Net
-from visinfer.models.noise import Noise
-from visinfer.models.ops import Array
-from visinfer.models.targets import Target
-from visinfer.models.tracks import Instrument, Track
-from visinfer.models.visibilities import Visibilities
+from visinfer.simulation.simulator import Simulator
+from visinfer.simulation.tracks import Track
+from visinfer.simulation.visibilities import Visibilities
+from visinfer.tables.targets import Target
 from visinfer.vlbi.coverage import Coverage
 
 # From step numbers and the total number of steps to learning rates.
@@ -41,7 +43,8 @@ class Phase:
 
     `loss` gives (members, batch). `rates` maps the prefix of each trained weight's name to a factor on the learning
     rate. `scaler` names a scaler that is first fitted to the inputs. With `encoded`, inputs have been through the
-    frozen `Family.encode`. Phases with equal `shared_by` are trained once for all trials.
+    frozen `Family.encode`. First phases with equal `shared_by` are trained once for all trials. With `one_by_one`, the
+    loss is given one member at a time, for a network that cannot take a member axis.
     """
 
     name: str
@@ -56,6 +59,7 @@ class Phase:
     scaler: str | None = None
     encoded: bool = False
     shared_by: object = None
+    one_by_one: bool = False
 
 
 def warm_cosine(peak: float) -> Schedule:
@@ -80,22 +84,42 @@ class Family(Settings):
     gain_invariant: ClassVar[bool] = False
     # Estimates stay inside each target's limits.
     bounded: ClassVar[bool] = True
+    # Where a user's own family comes from.
+    definition: ClassVar[Definition | None] = None
 
     epochs: int = Field(ge=1, le=1_000_000)
     batch_size: int = Field(ge=2, le=65_536)
     learning_rate: float = Field(gt=0)
+
+    @classmethod
+    def hyperparameters(cls) -> dict[str, Any]:
+        """The type of each key that a search space may give."""
+        return {name: field.annotation for name, field in cls.model_fields.items()}
+
+    @classmethod
+    def of(cls, settings: dict[str, Any]) -> Self:
+        return cls.checked(settings)
+
+    @property
+    def config(self) -> dict[str, Any]:
+        """Its name, under `family`, and every hyperparameter."""
+        return {"family": self.name} | self.model_dump()
+
+    def stored_definition(self, inputs: np.ndarray) -> Definition | None:
+        """What a model must hold in order to answer, once it has trained on inputs like these."""
+        return self.definition
 
     @property
     def frames(self) -> int:
         """Consecutive frames in one sample."""
         return 1
 
-    def anchors(self, coverages: Sequence[Coverage], instrument: Instrument) -> Anchors:
+    def anchors(self, coverages: Sequence[Coverage], simulator: Simulator) -> Anchors:
         """Arrays that depend on the training coverages, and are stored with the weights."""
         return {}
 
-    def track(self, coverage: Coverage, instrument: Instrument, anchors: Anchors) -> Track:
-        return instrument.track(coverage)
+    def track(self, coverage: Coverage, simulator: Simulator, anchors: Anchors) -> Track:
+        return simulator.track(coverage)
 
     def features(self, visibilities: Visibilities, track: Track) -> Array:
         """One frame's inputs. They have no weights, so all members share them."""

@@ -11,10 +11,12 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial.distance import cdist
 
+from visinfer.arrays.complex import Complex
+from visinfer.arrays.ops import Array, ops_of
 from visinfer.errors import VisinferError
-from visinfer.models.ops import Array, ops_of
-from visinfer.models.tracks import Instrument, Track, as_track
-from visinfer.models.visibilities import Complex, Visibilities
+from visinfer.simulation.simulator import Simulator
+from visinfer.simulation.tracks import Track, as_track
+from visinfer.simulation.visibilities import Visibilities
 from visinfer.vlbi.closure import triangles
 from visinfer.vlbi.coverage import Coverage
 
@@ -39,6 +41,13 @@ _CONSTANTS = {
 }
 
 
+class Measured(NamedTuple):
+    """Some quantities, and whether they were measured, each (..., tokens)."""
+
+    quantities: list[Array]
+    present: Array
+
+
 class Pooled(NamedTuple):
     """The weighted means of some quantities, (..., quantities, anchors), and their weight, (..., 1, anchors)."""
 
@@ -46,9 +55,9 @@ class Pooled(NamedTuple):
     weight: Array
 
 
-def _tokens(coverage: Coverage, instrument: Instrument) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _tokens(coverage: Coverage, simulator: Simulator) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Baselines (rows, 2) and triangles (triangles, 4) in Gλ, and the rows of each triangle."""
-    rows = triangles(coverage, instrument.usable(coverage))
+    rows = triangles(coverage, simulator.usable(coverage))
     if rows.shape[1] > _MAX_TRIANGLES:
         raise VisinferError(f"{coverage.name}: has {rows.shape[1]:,} triangles, over the limit of {_MAX_TRIANGLES:,}")
     uv = np.column_stack([coverage.u, coverage.v]) / 1e9
@@ -65,15 +74,15 @@ def _spread(points: np.ndarray, spacing: float) -> np.ndarray:
     return np.reshape(centres, (-1, points.shape[1]))
 
 
-def require_triangles(coverages: Sequence[Coverage], instrument: Instrument) -> None:
-    if not sum(_tokens(coverage, instrument)[2].size for coverage in coverages):
+def require_triangles(coverages: Sequence[Coverage], simulator: Simulator) -> None:
+    if not sum(_tokens(coverage, simulator)[2].size for coverage in coverages):
         raise VisinferError(f"{coverages[0].name}: has no closure triangle of three separate sites")
 
 
-def place_anchors(coverages: Sequence[Coverage], instrument: Instrument, spacing_glambda: float) -> Anchors:
-    require_triangles(coverages, instrument)
-    tokens = [_tokens(coverage, instrument) for coverage in coverages]
-    baselines = np.vstack([uv[instrument.usable(each)] for (uv, _, _), each in zip(tokens, coverages, strict=True)])
+def place_anchors(coverages: Sequence[Coverage], simulator: Simulator, spacing_glambda: float) -> Anchors:
+    require_triangles(coverages, simulator)
+    tokens = [_tokens(coverage, simulator) for coverage in coverages]
+    baselines = np.vstack([uv[simulator.usable(each)] for (uv, _, _), each in zip(tokens, coverages, strict=True)])
     closures = np.vstack([closure for _, closure, _ in tokens])
     return {
         "baselines": _spread(baselines, spacing_glambda),
@@ -82,8 +91,8 @@ def place_anchors(coverages: Sequence[Coverage], instrument: Instrument, spacing
     } | {name: np.array([value]) for name, value in _CONSTANTS.items()}
 
 
-def pooling_arrays(coverage: Coverage, instrument: Instrument, anchors: Anchors) -> Track:
-    uv, closure, rows = _tokens(coverage, instrument)
+def pooling_arrays(coverage: Coverage, simulator: Simulator, anchors: Anchors) -> Track:
+    uv, closure, rows = _tokens(coverage, simulator)
     width = anchors["kernel_width"].item() * float(anchors["spacing_glambda"])
 
     def kernel(points: np.ndarray, centres: np.ndarray, width: float, variance: np.ndarray) -> np.ndarray:
@@ -97,10 +106,15 @@ def pooling_arrays(coverage: Coverage, instrument: Instrument, anchors: Anchors)
         "baseline_pool": kernel(uv, anchors["baselines"], width, baseline_variance),
         "triangle_pool": kernel(closure, anchors["triangles"], width * np.sqrt(2), closure_variance),
     }
-    return as_track(arrays | {name: anchors[name] for name in _CONSTANTS})
+    return as_track(arrays | constants_of(anchors))
 
 
-def pool_invariants(visibilities: Visibilities, track: Track) -> dict[str, Pooled]:
+def constants_of(anchors: Anchors) -> Anchors:
+    return {name: anchors[name] for name in _CONSTANTS}
+
+
+def invariants_of(visibilities: Visibilities, track: Track) -> dict[str, Measured]:
+    """Amplitudes and polarisation fractions for each row, and closure phases for each triangle."""
     ops = ops_of(visibilities.present)
     intensity, present = visibilities.values[..., 0, :], visibilities.present[..., 0, :]
     amplitude = ops.sqrt(intensity.power() + 1e-12)
@@ -108,21 +122,21 @@ def pool_invariants(visibilities: Visibilities, track: Track) -> dict[str, Poole
     ab, bc, ac = (track["triangle_rows"][side] for side in range(3))
     closure = phasor.take(ab) * phasor.take(bc) * phasor.take(ac).conj()
     closed = ops.take(present, ab, axis=-1) * ops.take(present, bc, axis=-1) * ops.take(present, ac, axis=-1)
-
-    def pool(quantities: list[Array], measured: Array, tokens: str) -> Pooled:
-        return weighted_means(quantities, measured, track[f"{tokens}_pool"], track["damping"])
-
     log_amplitude = track["log_scale"] * (ops.log(amplitude + track["amplitude_floor_jy"]) - track["log_typical"])
-    pooled = {
-        "amplitude": pool([log_amplitude], present, "baseline"),
-        "closure": pool([closure.real, closure.imag], closed, "triangle"),
-    }
+    found = {"amplitude": Measured([log_amplitude], present), "closure": Measured([closure.real, closure.imag], closed)}
     if (planes := visibilities.present.shape[-2]) > 1:
         scale = phasor.conj() * (track["fraction_scale"] / (amplitude + track["fraction_floor_jy"]))
         fractions: list[Complex] = [visibilities.values[..., index, :] * scale for index in range(1, planes)]
         parts = [ops.tanh(part) for fraction in fractions for part in (fraction.real, fraction.imag)]
-        pooled["polarisation"] = pool(parts, visibilities.present[..., 1, :], "baseline")
-    return pooled
+        found["polarisation"] = Measured(parts, visibilities.present[..., 1, :])
+    return found
+
+
+def pool_invariants(visibilities: Visibilities, track: Track) -> dict[str, Pooled]:
+    return {
+        name: weighted_means(*each, track["triangle_pool" if name == "closure" else "baseline_pool"], track["damping"])
+        for name, each in invariants_of(visibilities, track).items()
+    }
 
 
 def weighted_means(quantities: list[Array], present: Array, kernel: Array, damping: Array) -> Pooled:

@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from visinfer.models.noise import Noise
-from visinfer.models.ops import Array, ops_of
+from visinfer.arrays.noise import Noise
+from visinfer.arrays.ops import Array, ops_of
 from visinfer.runtime.provenance import seed_of
 
 Weights = dict[str, Array]
@@ -44,13 +44,13 @@ class Net:
     """
 
     def __init__(self, weights: Weights, *, noise: Noise | None = None, seeds: Sequence[int] = ()) -> None:
-        self.weights, self.noise, self._seeds = weights, noise, seeds
+        self.weights, self.noise, self.seeds = weights, noise, seeds
         self.penalty: Any = 0.0
         self.updates: Weights = {}
 
     def weight(self, name: str, shape: tuple[int, ...], initialiser: Initialiser) -> Array:
-        if name not in self.weights and self._seeds:
-            members = [initialiser(np.random.default_rng(seed_of(seed, name)), shape) for seed in self._seeds]
+        if name not in self.weights and self.seeds:
+            members = [initialiser(np.random.default_rng(seed_of(seed, name)), shape) for seed in self.seeds]
             self.weights[name] = np.stack(members).astype(np.float32)
         return self.weights[name]
 

@@ -6,11 +6,12 @@ from typing import Any, Self
 
 import numpy as np
 
-from visinfer.models.families import from_config, to_config
+from visinfer.models.definition import Definition
+from visinfer.models.families import from_config
 from visinfer.models.family import Family
 from visinfer.models.invariants import Anchors
 from visinfer.models.layers import Net, Weights
-from visinfer.models.targets import Target
+from visinfer.tables.targets import Target
 
 # Frames in one pass, which keeps the autoencoder's activations in the cache.
 _ENCODED_AT_ONCE = 32
@@ -56,10 +57,12 @@ class Pack:
         return self.family.quantiles(self.family.outputs(self._net(members), windows, targets), targets, levels)
 
     def to_document(self) -> dict[str, Any]:
-        return vars(self) | {"family": to_config(self.family)}
+        definition = self.family.definition
+        return vars(self) | {"family": self.family.config, "definition": definition and definition.model_dump()}
 
     @classmethod
-    def from_document(cls, document: dict[str, Any]) -> Self:
+    def from_document(cls, document: dict[str, Any], *, trust_code: bool = False) -> Self:
         seen, coverages = tuple(map(tuple, document["seen"])), tuple(document["coverages"])
-        family = from_config(document["family"])
+        stored = document.get("definition")
+        family = from_config(document["family"], stored and Definition.model_validate(stored).trusting(trust_code))
         return cls(family, coverages, document["anchors"], document["weights"], seen, document["seed"])

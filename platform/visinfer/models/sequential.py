@@ -5,11 +5,11 @@ from typing import ClassVar, Literal
 
 from pydantic import Field
 
+from visinfer.arrays.ops import Array, ops_of
 from visinfer.models.autoencoder import PaperFamily
 from visinfer.models.family import Batch, Phase, exponential_decay
 from visinfer.models.layers import Net
-from visinfer.models.ops import Array, ops_of
-from visinfer.models.targets import Target
+from visinfer.tables.targets import Target
 
 
 class Sequential(PaperFamily):

@@ -5,11 +5,11 @@ from typing import ClassVar
 
 from pydantic import Field
 
+from visinfer.arrays.ops import Array, ops_of
 from visinfer.models.autoencoder import PaperFamily
 from visinfer.models.family import Phase
 from visinfer.models.layers import Net
-from visinfer.models.ops import Array, ops_of
-from visinfer.models.targets import Target
+from visinfer.tables.targets import Target
 
 
 class Static(PaperFamily):

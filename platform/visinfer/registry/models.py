@@ -1,5 +1,6 @@
 """Registering models, moving their aliases, and pulling them."""
 
+import os
 import tempfile
 from collections.abc import Mapping
 from contextlib import nullcontext
@@ -27,13 +28,14 @@ from visinfer.registry.store import (
     tracking_uri,
     using_store,
 )
+from visinfer.runtime.provenance import installed
 
 CHAMPION = "champion"
 _FILE = "model.npz"
 # URIs that only the store can resolve.
 _TRACKED = ("runs:/", "mlflow-artifacts:/")
 # visinfer itself is installed from its repository, so it is not listed for an index to resolve.
-_REQUIREMENTS = ("mlflow", "numpy", "scipy", "pandas", "pyarrow", "pydantic", "astropy", "ehtim")
+_REQUIREMENTS = ("mlflow", "numpy", "scipy", "pandas", "pyarrow", "pydantic", "astropy")
 
 
 @dataclass(frozen=True)
@@ -61,21 +63,23 @@ def register(
     model: Model, name: str, run: Run, files: Mapping[str, bytes], *, contends: bool, promote: bool = False
 ) -> Registration:
     """`files` are shown with the version. Only a model that `contends` may become champion."""
-    family, protocol, scores = model.family.name, model.protocol, model.about["scores"]
-    folder = f"model-{family}"
+    family, protocol, scores = model.family.name, model.protocol, model.metadata.scores
+    folder, packages = f"model-{family}", list(_REQUIREMENTS)
+    if any(pack.family.definition for pack in model.packs):
+        packages += filter(installed, ("keras", os.environ.get("KERAS_BACKEND", "tensorflow")))
     with tempfile.TemporaryDirectory() as staging:
         model.save(Location.of(staging) / _FILE)
         mlflow.pyfunc.save_model(
             f"{staging}/model",
             python_model=str(Path(__file__).with_name("pyfunc.py")),
             artifacts={"model": f"{staging}/{_FILE}"},
-            pip_requirements=[f"{package}=={version(package)}" for package in _REQUIREMENTS],
+            pip_requirements=[f"{package}=={version(package)}" for package in packages],
             metadata={"visinfer_format_version": FORMAT_VERSION},
         )
         run.log_folder(f"{staging}/model", folder)
     run.log_files(files, f"{folder}/report")
     tags = {"family": family, "split": protocol.split, "noise": protocol.noise, "stokes": protocol.stokes}
-    tags |= {key: model.about[key] for key in ("dataset", "library", "scored_on", "comparison")}
+    tags |= {key: getattr(model.metadata, key) for key in ("dataset", "library", "scored_on", "comparison")}
     tags |= {as_key(f"search_{key}"): repr(value) for key, value in scores.items()} | {
         "one_real_epoch": str(model.takes_one_real_epoch)
     }
@@ -160,11 +164,11 @@ def _find(reference: str) -> Any:
     )
 
 
-def pull(reference: str) -> tuple[Model, Version]:
+def pull(reference: str, *, trust_code: bool = False) -> tuple[Model, Version]:
     """NAME, NAME@alias, NAME/version, an MLflow URI, or the folder of a downloaded model."""
     local = Path(Location.of(reference).path) / "artifacts" / _FILE
     if local.is_file():
-        return Model.load(Location.of(local)), Version(reference, None)
+        return Model.load(Location.of(local), trust_code=trust_code), Version(reference, None)
     if Path(reference).is_file():
         raise VisinferError(f"{reference}: is a file, but a registered model's name comes first")
     if ":/" in reference and not reference.startswith("models:/"):
@@ -188,4 +192,4 @@ def pull(reference: str) -> tuple[Model, Version]:
             )
         except (MlflowException, OSError) as error:
             raise VisinferError(f"{reference}: no visinfer model is at {source}") from error
-        return Model.load(Location.of(file)), found
+        return Model.load(Location.of(file), trust_code=trust_code), found

@@ -7,6 +7,7 @@ from typing import Any
 from mlflow.exceptions import MlflowException
 
 from visinfer.registry.store import Run, client, experiment_id
+from visinfer.training.fitting import Report
 
 _STATUSES = {"finished": "FINISHED", "stopped": "FINISHED", "failed": "FAILED"}
 
@@ -52,13 +53,13 @@ class SweepLog:
             self._children[number].log_params(params)
         self._open.add(number)
 
-    def report(self, number: int, report: Mapping[str, Any]) -> None:
+    def report(self, number: int, report: Report) -> None:
         """A report that is replayed is not logged again."""
-        if report["epoch"] > self._epochs.get(number, 0):
-            self._children[number].log_metrics(*report["curve"], (report["epoch"], report["scores"]))
-            tags = {f"worker.{key}": value for key, value in report["worker"].items()}
-            self._children[number].set_tags(tags | {"device": report.get("device", "unknown")})
-            self._epochs[number] = report["epoch"]
+        if report.epoch > self._epochs.get(number, 0):
+            self._children[number].log_metrics(*report.curve, (report.epoch, report.scores))
+            tags = {f"worker.{key}": value for key, value in report.worker.items()}
+            self._children[number].set_tags(tags | {"device": report.device})
+            self._epochs[number] = report.epoch
 
     def end_trial(self, number: int, status: str, error: str | None) -> None:
         self._children[number].set_tags({"outcome": f"{status}: {error}" if error else status})

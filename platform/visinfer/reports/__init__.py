@@ -1,1 +1,1 @@
-"""Figures and HTML."""
+"""Figures, pages, and the folders that they go to."""

@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib import colormaps
 from matplotlib.figure import Figure
 
-from visinfer.reports.page import page_files
+from visinfer.reports.page import TEMPLATES, page_files
 from visinfer.reports.style import FAINT, panels, styled, title_of
 from visinfer.vlbi.coverage import Coverage
 
@@ -18,7 +18,9 @@ def _colours(count: int) -> np.ndarray:
 def attribution_files(result: Any, coverage: Coverage, rows: dict[str, np.ndarray], limits: str) -> dict[str, bytes]:
     with styled():
         figures = {"bars": bar_chart(result.groups, result.mse), "map": uv_map(result.groups, coverage, rows)}
-        return page_files("attribution", figures, result=result, limits=limits, provenance=result.provenance)
+        return page_files(
+            TEMPLATES / "attribution.html", figures, result=result, limits=limits, provenance=result.provenance
+        )
 
 
 def bar_chart(groups: list[dict[str, Any]], mse: dict[str, float]) -> Figure:

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from visinfer.analysis.evaluation import Predictions
 from visinfer.analysis.prediction import median
-from visinfer.models.targets import Target
-from visinfer.reports.page import page_files
+from visinfer.diagnostics.evaluation import Predictions
+from visinfer.reports.page import TEMPLATES, page_files
 from visinfer.reports.style import DATA, FAINT, label_axis, panels, styled, title_of
+from visinfer.tables.targets import Target
 
 
 def evaluation_files(result: Any, predictions: Predictions, targets: Sequence[Target], limits: str) -> dict[str, bytes]:
@@ -21,7 +21,9 @@ def evaluation_files(result: Any, predictions: Predictions, targets: Sequence[Ta
         figures = {"estimates": figure}
         if result.coverage_curve:
             figures["calibration"] = calibration_figure(result.coverage_curve, targets)
-        return page_files("evaluation", figures, result=result, limits=limits, provenance=result.provenance)
+        return page_files(
+            TEMPLATES / "evaluation.html", figures, result=result, limits=limits, provenance=result.provenance
+        )
 
 
 def scatter(axis: Any, truth: np.ndarray, estimate: np.ndarray, target: Target) -> None:

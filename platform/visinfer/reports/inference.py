@@ -6,63 +6,65 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from visinfer.analysis.inference import Estimate, without_each_station
+from visinfer.analysis.inference import Estimate
 from visinfer.analysis.model import Model
+from visinfer.analysis.posterior import Posterior
 from visinfer.analysis.prediction import INTERVAL_LEVELS, LEVELS
 from visinfer.analysis.verdict import WITHHOLD_BELOW
-from visinfer.models.invariants import amplitude_jy
-from visinfer.models.targets import Target
 from visinfer.reports.evaluation import calibration_figure
-from visinfer.reports.page import page_files
+from visinfer.reports.page import TEMPLATES, page_files
 from visinfer.reports.style import DATA, FAINT, LIBRARY, label_axis, panels, short_names, styled, title_of
+from visinfer.tables.targets import Target
 
 _MAX_DRAWN = 24
 _NEAREST_FRAMES = 12
 _BINS = 40
 
 
-def inference_files(model: Model, result: Any, pooled: np.ndarray | None) -> dict[str, bytes]:
-    """`pooled` holds the quantiles behind `result.pooled`."""
+def inference_files(model: Model, result: Any, pooled: Posterior | None) -> dict[str, bytes]:
+    """`pooled` is behind `result.pooled`."""
     estimates: list[Estimate] = result.observations
     names = short_names([each.file for each in estimates])
     drawn = [(name, each) for name, each in zip(names, estimates, strict=True) if each.parameters][:_MAX_DRAWN]
     with styled():
         figures = {}
         if drawn and model.calibrations:
-            figures["posteriors"] = _posteriors(model, [each.quantiles for _, each in drawn], pooled)
+            figures["posteriors"] = _posteriors(model, [each.posterior for _, each in drawn], pooled)
         if len(drawn) > 1:
             figures["agreement"] = _agreement(model, drawn, pooled)
         if model.references:
-            figures["nearest"] = _nearest(model, estimates, names)
+            figures["nearest"] = _nearest(estimates, names)
         if drawn:
             figures["stations"] = _stations(model, [each for _, each in drawn])
-        if model.about["coverage_curve"]:
-            figures["calibration"] = calibration_figure(model.about["coverage_curve"], model.targets)
+        if model.metadata.coverage_curve:
+            figures["calibration"] = calibration_figure(model.metadata.coverage_curve, model.targets)
         facts = {"source": model.source.name, "targets": model.targets, "threshold": WITHHOLD_BELOW}
-        return page_files("inference", figures, estimates=estimates, names=names, **facts, **vars(result))
+        return page_files(
+            TEMPLATES / "inference.html", figures, estimates=estimates, names=names, **facts, **vars(result)
+        )
 
 
-def _posteriors(model: Model, quantiles: list[np.ndarray], pooled: np.ndarray | None) -> Figure:
+def _posteriors(model: Model, posteriors: list[Posterior], pooled: Posterior | None) -> Figure:
     figure, axes = panels(len(model.targets))
     for index, (axis, target) in enumerate(zip(axes, model.targets, strict=True)):
         edges = np.linspace(*target.limits, _BINS + 1)
-        main = quantiles[0] if len(quantiles) == 1 else pooled
+        main = posteriors[0] if len(posteriors) == 1 else pooled
         if target.name in model.uninformed:
             axis.text(0.5, 0.06, "no better than the prior", transform=axis.transAxes, ha="center", weight="bold")
         if target.classes:
-            _classes(axis, target, [each[index] for each in (quantiles if main is None else [main])])
+            _classes(axis, target, [each.quantiles[index] for each in (posteriors if main is None else [main])])
             continue
-        curves: list[tuple[np.ndarray, dict[str, Any]]] = [
-            (each, {"alpha": 0.35, "lw": 0.8}) for each in quantiles if len(quantiles) > 1
+        curves: list[tuple[Posterior, dict[str, Any]]] = [
+            (each, {"alpha": 0.35, "lw": 0.8}) for each in posteriors if len(posteriors) > 1
         ]
         if main is not None:
             curves.append((main, {"lw": 2, "label": "pooled" if curves else "posterior"}))
-            interval = np.interp([0.05, 0.95], LEVELS, model.bound(main)[index])
+            interval = np.interp([0.05, 0.95], LEVELS, main.bounded()[index])
             axis.axvspan(*interval, color=DATA, alpha=0.08, lw=0, label="90% interval")
-            first, last = _below(main[index], edges[[0, -1]])
+            first, last = _below(main.quantiles[index], edges[[0, -1]])
             axis.set_title(f"{first:.0%} at the lower limit, {1 - last:.0%} at the upper", fontsize=8, color=FAINT, y=1)
         for each, look in curves:
-            axis.plot(*density(each[index], edges), color=DATA, **look)
+            axis.plot(*density(each.quantiles[index], edges), color=DATA, **look)
         axis.plot(*density(target.prior_quantiles(LEVELS), edges), color=FAINT, ls="--", label="prior")
         axis.set_ylim(0, 1.35 * axis.get_ylim()[1])
         label_axis(axis, target)
@@ -88,12 +90,10 @@ def density(quantiles: np.ndarray, edges: np.ndarray) -> tuple[np.ndarray, np.nd
     return (edges[1:] + edges[:-1]) / 2, np.diff(_below(quantiles, edges)) / np.diff(edges)
 
 
-def _agreement(model: Model, drawn: list[tuple[str, Estimate]], pooled: np.ndarray | None) -> Figure:
-    rows = [(name, each.quantiles) for name, each in drawn] + ([] if pooled is None else [("pooled", pooled)])
+def _agreement(model: Model, drawn: list[tuple[str, Estimate]], pooled: Posterior | None) -> Figure:
+    rows = [(name, each.posterior) for name, each in drawn] + ([] if pooled is None else [("pooled", pooled)])
     names = [name for name, _ in rows]
-    intervals = model.bound(np.array([quantiles for _, quantiles in rows]))[
-        ..., np.searchsorted(LEVELS, INTERVAL_LEVELS)
-    ]
+    intervals = np.array([posterior.bounded() for _, posterior in rows])[..., np.searchsorted(LEVELS, INTERVAL_LEVELS)]
     margins: dict[str, Any] = {"height_in": 0.9 + 0.24 * len(names), "left_in": 0.3 + 0.075 * max(map(len, names))}
     figure, axes = panels(len(model.targets), sharey=True, **margins)
     places, colours = -np.arange(len(names)), [*[DATA] * len(drawn), "black"][: len(rows)]
@@ -106,25 +106,16 @@ def _agreement(model: Model, drawn: list[tuple[str, Estimate]], pooled: np.ndarr
     return figure
 
 
-def _nearest(model: Model, estimates: Sequence[Estimate], names: list[str]) -> Figure:
+def _nearest(estimates: Sequence[Estimate], names: list[str]) -> Figure:
     fullest, oddest = np.argmax([e.rows_used for e in estimates]), np.argmin([e.p_value or 0 for e in estimates])
     chosen = dict.fromkeys([int(fullest), int(oddest)])
     figure, axes = panels(2, rows=len(chosen))
     for (left, right), number in zip(axes.reshape(-1, 2), chosen, strict=True):
-        samples = estimates[number].samples
-        reference = model.references[model.key(samples.coverage)]
-        nearest = reference.nearest_frames(samples, model.instrument, _NEAREST_FRAMES)
-        amplitude, closure = nearest["amplitude"], nearest["closure"]
-        sides = (
-            closure["anchors"][:, :2],
-            closure["anchors"][:, 2:],
-            closure["anchors"][:, :2] + closure["anchors"][:, 2:],
-        )
-        perimeter = sum(np.linalg.norm(side, axis=1) for side in sides)
-        phase_deg = np.degrees(np.arctan2(closure["values"][:, 1], closure["values"][:, 0]))
-        length = np.linalg.norm(amplitude["anchors"], axis=1)
-        flux_jy = amplitude_jy(amplitude["values"][:, 0], reference.anchors)
-        for axis, x, y in ((left, length, flux_jy), (right, perimeter, phase_deg)):
+        nearest = estimates[number].nearest_frames(_NEAREST_FRAMES)
+        for axis, x, y in (
+            (left, nearest.baseline_glambda, nearest.amplitude_jy),
+            (right, nearest.perimeter_glambda, nearest.closure_phase_deg),
+        ):
             axis.plot(
                 np.tile(x, len(y) - 1),
                 y[1:].ravel(),
@@ -144,14 +135,14 @@ def _nearest(model: Model, estimates: Sequence[Estimate], names: list[str]) -> F
 
 
 def _stations(model: Model, estimates: list[Estimate]) -> Figure:
-    shifts = [item for each in estimates for item in without_each_station(model, each).items()]
+    shifts = [item for each in estimates for item in (each.station_shifts or {}).items()]
     codes = sorted({code for code, _ in shifts})
     figure, axes = panels(len(model.targets), height_in=2.4)
-    for index, (axis, target) in enumerate(zip(axes, model.targets, strict=True)):
+    for axis, target in zip(axes, model.targets, strict=True):
         axis.axhline(0, color=FAINT, lw=0.8)
         axis.plot(
             [codes.index(code) for code, _ in shifts],
-            [shift[index] for _, shift in shifts],
+            [shift[target.name] for _, shift in shifts],
             "o",
             color=DATA,
             alpha=0.6,

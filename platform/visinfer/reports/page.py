@@ -13,14 +13,16 @@ from matplotlib.figure import Figure
 
 from visinfer.reports.style import render, title_of
 
+TEMPLATES = Path(__file__).parent / "templates"
+
 
 def number(value: float | None, digits: int = 3) -> str:
     return "–" if value is None or pd.isna(value) else f"{value:.{digits}g}" if abs(value) < 1000 else f"{value:,.0f}"
 
 
 @cache
-def _templates() -> jinja2.Environment:
-    loader = jinja2.FileSystemLoader(Path(__file__).parent / "templates")
+def _templates(folder: Path) -> jinja2.Environment:
+    loader = jinja2.FileSystemLoader([folder, TEMPLATES])
     templates = jinja2.Environment(loader=loader, autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
     templates.filters |= {
         "number": number,
@@ -30,13 +32,13 @@ def _templates() -> jinja2.Environment:
     return templates
 
 
-def page_files(template: str, figures: Mapping[str, Figure], **values: Any) -> dict[str, bytes]:
+def page_files(template: Path, figures: Mapping[str, Figure], **values: Any) -> dict[str, bytes]:
     """`report.html`, and a PDF of each figure."""
     images = {
         name: "data:image/svg+xml;base64," + base64.b64encode(render(figure, "svg")).decode()
         for name, figure in figures.items()
     }
-    html = _templates().get_template(f"{template}.html").render(images=images, **values)
+    html = _templates(template.parent).get_template(template.name).render(images=images, **values)
     return {"report.html": html.encode()} | {f"{name}.pdf": render(figure, "pdf") for name, figure in figures.items()}
 
 

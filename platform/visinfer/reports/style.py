@@ -10,7 +10,7 @@ import matplotlib
 import numpy as np
 from matplotlib.figure import Figure
 
-from visinfer.models.targets import Target
+from visinfer.tables.targets import Target
 
 DATA, LIBRARY, FAINT = "#0b5394", "#e69138", "#999999"
 _STYLE: Any = {

@@ -37,6 +37,7 @@ def _importances(scored: pd.DataFrame) -> dict[str, float]:
     """Of the hyperparameters that every trial has, and that vary."""
     settings = scored.drop(columns=["trial", "status", "error"]).filter(regex="^(?!score$|rmse_|r2_)").dropna(axis=1)
     settings = settings.loc[:, settings.nunique() > 1]
+    settings = settings.apply(lambda column: column if pd.api.types.is_numeric_dtype(column) else column.map(str))
     if settings.empty or len(scored) < 3:
         return {}
     kinds = optuna.distributions
@@ -54,8 +55,8 @@ def _importances(scored: pd.DataFrame) -> dict[str, float]:
 
 
 def version_files(model: Model) -> dict[str, bytes]:
-    files = {"scores.csv": csv_file(pd.DataFrame([model.about["scores"]]))}
-    if model.about["coverage_curve"]:
+    files = {"scores.csv": csv_file(pd.DataFrame([model.metadata.scores]))}
+    if model.metadata.coverage_curve:
         with styled():
-            files["calibration.png"] = render(calibration_figure(model.about["coverage_curve"], model.targets), "png")
+            files["calibration.png"] = render(calibration_figure(model.metadata.coverage_curve, model.targets), "png")
     return files

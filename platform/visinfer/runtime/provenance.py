@@ -6,6 +6,7 @@ import platform
 from datetime import UTC, datetime
 from functools import cache
 from importlib.metadata import PackageNotFoundError, version
+from typing import Any
 
 VERSION = "0.1.0"
 _PACKAGES = ("numpy", "scipy", "pyarrow", "ehtim", "keras", "tensorflow", "ray", "optuna", "mlflow", "scikit-learn")
@@ -33,5 +34,5 @@ def versions() -> dict[str, str | None]:
     return {"visinfer": VERSION, "python": platform.python_version()} | {name: installed(name) for name in _PACKAGES}
 
 
-def stamp() -> dict[str, object]:
+def stamp() -> dict[str, Any]:
     return {"created": datetime.now(UTC).isoformat(timespec="seconds"), "versions": versions()}

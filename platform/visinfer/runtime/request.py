@@ -2,12 +2,33 @@
 
 import math
 from dataclasses import dataclass
+from typing import Any, Self, TypedDict
 
 from visinfer.errors import VisinferError
 
-MAX_GPUS, WAIT_MINUTES = 8, 30
+MAX_GPUS, WAIT_MINUTES, CHUNK_MB = 8, 30, 1024
 # Ray counts resources in steps of 0.0001, and a hundred trials on one card are already too many.
 _MIN_GPUS = 0.01
+
+
+class ResourceOptions(TypedDict, total=False):
+    """The keywords that every stage that trains takes.
+
+    Attributes:
+        cpus_per_trial: By default 1, or more where cores would idle.
+        gpus_per_trial: May be a fraction. By default 1 where the cluster has or can add GPUs.
+        accelerator: Ray's name for a type of GPU. By default A100 where there is one.
+        max_gpus: The most GPUs to hold at once; 0 trains on CPUs.
+        wait_minutes: Give up when none of the work has had a node for this long.
+        chunk_mb: Larger tables are streamed in chunks of this size.
+    """
+
+    cpus_per_trial: int | None
+    gpus_per_trial: float | None
+    accelerator: str | None
+    max_gpus: int
+    wait_minutes: float
+    chunk_mb: float
 
 
 @dataclass(frozen=True)
@@ -22,6 +43,14 @@ class Request:
     accelerator: str | None = None
     max_gpus: int = MAX_GPUS
     wait_minutes: float = WAIT_MINUTES
+    chunk_mb: float = CHUNK_MB
+
+    @classmethod
+    def of(cls, resources: ResourceOptions) -> Self:
+        given: dict[str, Any] = {name.removesuffix("_per_trial"): value for name, value in resources.items()}
+        if unknown := set(resources) - set(ResourceOptions.__annotations__):
+            raise TypeError(f"got unexpected keyword arguments: {', '.join(sorted(unknown))}")
+        return cls(**given)
 
     def __post_init__(self) -> None:
         gpus = self.gpus if self.gpus is not None else float(bool(self.accelerator))
@@ -34,8 +63,9 @@ class Request:
         if self.max_gpus < gpus:
             asking = "--gpus-per-trial" if self.gpus else "--accelerator"
             raise VisinferError(f"--max-gpus must be at least {gpus:g}, which {asking} asks for; got {self.max_gpus}")
-        if not 0 < self.wait_minutes < math.inf:
-            raise VisinferError(f"--wait-minutes must be a positive number, got {self.wait_minutes:g}")
+        for option, value in (("--wait-minutes", self.wait_minutes), ("--chunk-mb", self.chunk_mb)):
+            if not 0 < value < math.inf:
+                raise VisinferError(f"{option} must be a positive number, got {value:g}")
 
     @property
     def names_a_gpu(self) -> bool:

@@ -1,1 +1,1 @@
-"""Search spaces, the Tune driver and Ray Train ensembles."""
+"""Search spaces, Tune and Optuna, selection, the nested search and ensembles."""

@@ -16,10 +16,11 @@ from visinfer.cluster.pool import RESTARTS
 from visinfer.cluster.slots import Slot
 from visinfer.cluster.waiting import POLL_S, Wait
 from visinfer.errors import VisinferError
+from visinfer.io.location import Location
 from visinfer.runtime.interruption import exiting
 from visinfer.runtime.progress import progress
-from visinfer.search.fitting import Job, train
-from visinfer.search.tasks import unfinished
+from visinfer.training.fitting import train
+from visinfer.training.job import Job, unfinished
 
 # Workers restart from their checkpoints in order to take in a node that has joined.
 _REGROUP_S = 20
@@ -29,19 +30,24 @@ def _work(config: dict[str, Any]) -> None:
     """After a restart, finished packs are skipped and the others go on from their checkpoints."""
     claim(config["slot"])
     context = ray.train.get_context()
-    share = ray.get(config["jobs"])[context.get_world_rank() :: context.get_world_size()]
+    groups = ray.get(config["groups"])[context.get_world_rank() :: context.get_world_size()]
+    share = [job for group in groups for job in group]
+    del groups  # a job that is done lets go of its tables
     while share:
         train(share.pop(0))
 
 
 def train_ensemble(jobs: Sequence[Job], launcher: Launcher, workers: int | None = None) -> None:
     """With at most `workers`. It starts with the first that a node can hold, and grows as others join."""
-    if not (todo := unfinished(jobs)):
+    if not (todo := launcher.feed.provide(unfinished(jobs))):
         return
-    slot, folder = launcher.slot(min(workers or len(todo), len(todo))), todo[0].work / "train"
+    groups: dict[Location, list[Job]] = {}
+    for job in todo:  # those that share a first phase follow each other on one worker
+        groups.setdefault(job.shared or job.result, []).append(job)
+    slot, folder = launcher.slot(min(workers or len(groups), len(groups))), todo[0].work / "train"
     trainer, abort = internals.abortable_trainer(
         _work,
-        train_loop_config={"jobs": ray.put(todo), "slot": slot},
+        train_loop_config={"groups": ray.put(list(groups.values())), "slot": slot},
         scaling_config=ray.train.ScalingConfig(
             num_workers=(1, slot.count),
             elastic_resize_monitor_interval_s=_REGROUP_S,

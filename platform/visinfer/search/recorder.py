@@ -6,13 +6,14 @@ from typing import Any
 
 from ray import tune
 
+from visinfer.analysis.lineage import TrialRecord
 from visinfer.cluster.slots import Slot
 from visinfer.cluster.waiting import Wait
 from visinfer.errors import NodeError
-from visinfer.search.trial import TrialRecord
+from visinfer.training.fitting import Report
 
 # Called when a trial starts, reports or ends, with the report if there is one.
-Listener = Callable[[TrialRecord, dict[str, Any] | None], None]
+Listener = Callable[[TrialRecord, Report | None], None]
 
 
 class Recorder(tune.Callback):
@@ -39,8 +40,8 @@ class Recorder(tune.Callback):
 
     def on_trial_result(self, iteration: int, trials: Any, trial: Any, result: dict[str, Any], **info: Any) -> None:
         if "report" in result:
-            record, (report,) = self.records[trial.config["number"]], result["report"]
-            record.scores = report["scores"]
+            record, report = self.records[trial.config["number"]], Report(**result["report"][0])
+            record.scores = report.scores
             self._tell(record, report)
 
     def on_trial_complete(self, iteration: int, trials: Any, trial: Any, **info: Any) -> None:
@@ -59,7 +60,7 @@ class Recorder(tune.Callback):
         lines = [line for line in (trial.get_error() or "").splitlines() if "Error" in line]
         self._end(trial, "failed", f"its worker was lost repeatedly ({''.join(lines[-1:]).strip()[:300]})")
 
-    def _tell(self, record: TrialRecord, report: dict[str, Any] | None) -> None:
+    def _tell(self, record: TrialRecord, report: Report | None) -> None:
         """An error waits for the end of the step. From here, Tune would keep only the text of its traceback."""
         try:
             if not self._fault:
@@ -67,7 +68,7 @@ class Recorder(tune.Callback):
         except Exception as error:
             self._fault = error
 
-    def _end(self, trial: Any, status: str, error: str | None) -> None:
+    def _end(self, trial: Any, status: Any, error: str | None) -> None:
         record = self.records.setdefault(trial.config["number"], TrialRecord(**trial.config))
         record.status, record.error = status, error
         self._tell(record, None)

@@ -14,11 +14,11 @@ from visinfer.cluster.visibility import marked
 from visinfer.errors import VisinferError
 from visinfer.io.location import Location
 from visinfer.io.storage import storage
-from visinfer.models.tracks import Instrument
 from visinfer.registry.store import Run, client, experiment_id, store_name, using_store
 from visinfer.runtime.request import MAX_GPUS, WAIT_MINUTES, Request
+from visinfer.simulation.simulator import Simulator
+from visinfer.simulation.source import load_source
 from visinfer.vlbi.reading import read_coverage
-from visinfer.vlbi.sources import load_source
 
 _DRIVER, _EXPERIMENT = "the driver", "visinfer-doctor"
 
@@ -34,11 +34,18 @@ class Diagnosis:
 def doctor(*, max_gpus: int = MAX_GPUS, wait_minutes: float = WAIT_MINUTES) -> Diagnosis:
     """Check the versions, storage, GPU and one training step on each kind of node, and MLflow from the driver.
 
-    Only the driver ever talks to MLflow. An autoscaler is asked for one node of each kind that is not up, as long as
-    their GPUs come to no more than `max_gpus`.
+    Args:
+        max_gpus: One node of each kind that is not up is rented, while their GPUs come to no more than this.
+        wait_minutes: Give up when no node has been available for this long.
+
+    Returns:
+        Each check's outcome.
+
+    Example:
+        >>> visinfer.doctor().healthy
     """
     request, source = Request(max_gpus=max_gpus, wait_minutes=wait_minutes), load_source()
-    coverage, checks = read_coverage("eht-2017", source), [_check_mlflow()]
+    coverage, checks = read_coverage("eht-2017", source.pointing), [_check_mlflow()]
     markers: tuple[Location, ...] = ()
     with ExitStack() as stack:
         try:
@@ -49,7 +56,7 @@ def doctor(*, max_gpus: int = MAX_GPUS, wait_minutes: float = WAIT_MINUTES) -> D
         stack.enter_context(ray_session())
         nodes, backend = survey(), os.environ.get("KERAS_BACKEND")
         base = Slot({}, 1, request, autoscales=nodes.autoscales, shared=markers, backend=backend)
-        checks += check_nodes(nodes, base, coverage, Instrument(source, "realistic"))
+        checks += check_nodes(nodes, base, coverage, Simulator.of(source, "realistic"))
     return Diagnosis(all(check.outcome != "failed" for check in checks), checks)
 
 

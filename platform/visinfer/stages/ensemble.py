@@ -1,25 +1,27 @@
 """`ensemble`: the best configurations of a sweep, with several seeds each, as one model."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
+from typing import Unpack
 
 from visinfer.analysis.assembly import assemble
 from visinfer.analysis.inference import caveats
-from visinfer.analysis.study import Study
+from visinfer.analysis.lineage import Selection
+from visinfer.analysis.origin import dataset_of
+from visinfer.cluster.workspace import workspace
 from visinfer.errors import VisinferError
 from visinfer.io.location import Pathlike
 from visinfer.io.storage import storage
-from visinfer.models.families import to_config
 from visinfer.registry.models import Registration, register
 from visinfer.registry.store import Run, experiment_id, using_store
 from visinfer.reports.sweep import version_files
 from visinfer.runtime.provenance import fingerprint
-from visinfer.runtime.request import MAX_GPUS, WAIT_MINUTES, Request
+from visinfer.runtime.request import Request, ResourceOptions
 from visinfer.search.ensembles import train_ensemble
-from visinfer.search.fitting import devices_of
-from visinfer.search.selection import Selection
-from visinfer.search.trial import TrialRecord
-from visinfer.stages.tracking import dataset_of, load_model
-from visinfer.stages.workspace import workspace
+from visinfer.search.selection import selected_families, selected_jobs
+from visinfer.stages.load_model import load_model
+from visinfer.tables.setup import Setup
+from visinfer.training.checks import require_storable, require_trainable
+from visinfer.training.job import devices_of
 
 
 @dataclass(frozen=True)
@@ -39,30 +41,45 @@ def ensemble(
     seeds: int = 2,
     data: Pathlike | None = None,
     workers: int | None = None,
-    cpus_per_trial: int | None = None,
-    gpus_per_trial: float | None = None,
-    accelerator: str | None = None,
-    max_gpus: int = MAX_GPUS,
-    wait_minutes: float = WAIT_MINUTES,
+    trust_code: bool = False,
+    **resources: Unpack[ResourceOptions],
 ) -> Ensembled:
-    """Train from the sweep behind the model `name`. `data` is where its dataset is, if that has moved."""
+    """Train the best configurations of a sweep with several seeds, and register them as one model.
+
+    Args:
+        name: A registered model of that sweep.
+        configs: How many of the best configurations.
+        seeds: How many seeds for each.
+        data: The model's dataset, if that has moved.
+        workers: The most at once. By default as many as fit.
+        trust_code: Let a user's own network run the code that is stored with it.
+        **resources: Those of `ResourceOptions`: cpus_per_trial, gpus_per_trial, accelerator, max_gpus, wait_minutes
+            and chunk_mb.
+
+    Returns:
+        The configurations, the number of members, and the registered version.
+
+    Example:
+        >>> visinfer.ensemble("m87", configs=3, seeds=2).members
+    """
     if min(configs, seeds, 1 if workers is None else workers) < 1:
         raise VisinferError("configs, seeds and workers must each be 1 or more")
-    request = Request(cpus_per_trial, gpus_per_trial, accelerator, max_gpus, wait_minutes)
-    model, version = load_model(name)
+    request = Request.of(resources)
+    model, version = load_model(name, trust_code=trust_code)
     if not version.version:
         raise VisinferError(f"{name}: an ensemble is registered beside its model, so give that by its registered name")
-    dataset, lineage = dataset_of(model, data, same=True), model.about["search"]
-    study = Study(dataset, model.protocol, model.targets, model.about["scored_on"])
-    selection = Selection(model.family.name, configs, seeds, mixed=True)
-    records = [TrialRecord(**trial) for trial in lineage["trials"]]
-    work = storage() / "work" / version.name / fingerprint("ensemble", lineage["run_id"])
-    jobs = selection.jobs(records, study, [each.name for each in dataset.recipe.coverages], lineage["seed"], work)
+    dataset = dataset_of(model, data, same=True)
+    setup = Setup(dataset, model.protocol, model.targets, model.metadata.scored_on)
+    selection = Selection(family=model.family.name, configs=configs, seeds=seeds, mixed=True)
+    search = model.metadata.searched.model_copy(update={"selection": selection})
+    work = storage() / "work" / version.name / fingerprint("ensemble", search.run_id)
+    jobs = selected_jobs(search, setup, [each.name for each in dataset.recipe.coverages], work)
+    for job in jobs:
+        require_trainable(job)
+    for job in {job.family: job for job in jobs}.values():
+        require_storable(job)
 
-    for family in selection.families(records):
-        study.require_trainable(family, [each.name for each in dataset.recipe.coverages])
-
-    tags = {"stage": "ensemble", "sweep_run_id": lineage["run_id"], "from_model": version}
+    tags = {"stage": "ensemble", "sweep_run_id": search.run_id, "from_model": version}
     with using_store(), workspace(work, request, "an ensemble of this sweep") as launcher:
         for job in jobs:
             job.adopt(model.packs)
@@ -70,10 +87,8 @@ def ensemble(
             run.log_params({"configs": configs, "seeds": seeds, "dataset": dataset.location})
             train_ensemble(jobs, launcher, workers)
             run.set_tags({"device": devices_of(jobs)})
-            combined = assemble(
-                study, [job.pack() for job in jobs], {"search": lineage | {"selection": asdict(selection)}}
-            )
-            run.log_metrics((0, combined.about["scores"]))
+            combined = assemble(launcher.feed.fed(setup), [job.pack() for job in jobs], search)
+            run.log_metrics((0, combined.metadata.scores))
             registered = register(combined, version.name, run, version_files(combined), contends=True)
-    chosen = [to_config(family) for family in selection.families(records)]
-    return Ensembled(chosen, sum(map(len, combined.packs)), run.id, lineage["run_id"], registered, caveats(combined))
+    chosen = [family.config for family in selected_families(search)]
+    return Ensembled(chosen, sum(map(len, combined.packs)), run.id, search.run_id, registered, caveats(combined))

@@ -1,24 +1,26 @@
 """`evaluate`: accuracy and calibration on frames that the model has not seen."""
 
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, Unpack
 
 import numpy as np
 
-from visinfer.analysis.baselines import baseline_estimates
-from visinfer.analysis.evaluation import Predictions, figures_of
-from visinfer.analysis.held_out import HeldOut
 from visinfer.analysis.inference import caveats
-from visinfer.analysis.study import Study
+from visinfer.analysis.origin import dataset_of
+from visinfer.diagnostics.baselines import baseline_estimates
+from visinfer.diagnostics.evaluation import Predictions, figures_of
+from visinfer.diagnostics.held_out import HeldOut
 from visinfer.errors import VisinferError
 from visinfer.io.location import Pathlike
 from visinfer.io.storage import storage
+from visinfer.registry.results import log_result
 from visinfer.registry.store import using_store
 from visinfer.reports.evaluation import evaluation_files
+from visinfer.reports.outputs import result_folder, to_json, write_files
 from visinfer.runtime.provenance import fingerprint, stamp
-from visinfer.runtime.request import MAX_GPUS, WAIT_MINUTES, Request
-from visinfer.stages.outputs import result_folder, to_json, write_files
-from visinfer.stages.tracking import ModelLike, dataset_of, load_model, log_result
+from visinfer.runtime.request import Request, ResourceOptions
+from visinfer.stages.load_model import ModelLike, load_model
+from visinfer.tables.setup import Setup
 
 
 @dataclass(frozen=True)
@@ -57,35 +59,49 @@ def evaluate(
     station_phases: bool = False,
     baselines: bool = True,
     out: Pathlike | None = None,
-    cpus_per_trial: int | None = None,
-    gpus_per_trial: float | None = None,
-    accelerator: str | None = None,
-    max_gpus: int = MAX_GPUS,
-    wait_minutes: float = WAIT_MINUTES,
+    trust_code: bool = False,
+    **resources: Unpack[ResourceOptions],
 ) -> Evaluation:
-    """Score the model's own dataset, or `data`. `nested` repeats the search in each outer fold.
+    """Score a model on frames that the members who answer have not seen.
 
-    Only `nested` trains, and so uses the cluster and the options for it.
+    Args:
+        model: NAME, NAME@alias, NAME/version, an MLflow URI, or what `load_model` returned.
+        data: Another dataset, or the model's own if that has moved.
+        coverage: Part of a coverage's name. By default the one that was searched on.
+        nested: Repeat the search in each outer fold. Only that trains, and uses a cluster.
+        trials: For each nested search. By default the sweep's.
+        station_phases: Add random station phases.
+        baselines: Also score the reference regressors: a constant, ridge regression and a forest.
+        out: A folder or URI for the report. By default a new one under VISINFER_HOME/reports.
+        trust_code: Let a user's own network run the code that is stored with it.
+        **resources: Those of `ResourceOptions`: cpus_per_trial, gpus_per_trial, accelerator, max_gpus, wait_minutes
+            and chunk_mb.
+
+    Returns:
+        Errors and interval coverage by target, spin and simulation, and the report's path.
+
+    Example:
+        >>> visinfer.evaluate("m87").parameters["spin"]["rmse"]
     """
     if (trials is not None and (not nested or trials < 1)) or (nested and station_phases):
         raise VisinferError("--trials, of 1 or more, goes with --nested, and --station-phases does not")
-    request = Request(cpus_per_trial, gpus_per_trial, accelerator, max_gpus, wait_minutes)
+    request = Request.of(resources)
     folder = result_folder(out, "evaluate")
-    trained, version = load_model(model)
+    trained, version = load_model(model, trust_code=trust_code)
     # An inner search may pick any window of the space.
-    window = trained.about["search"]["space"]["protocol"]["history"] if nested and trained.family.frames > 1 else None
-    held_out = HeldOut.of(trained, dataset_of(trained, data), coverage, window)
+    window = trained.metadata.searched.space.longest_window if nested and trained.family.frames > 1 else None
+    held_out = HeldOut.of(trained, dataset_of(trained, data), coverage, window, request.chunk_mb)
     if station_phases:
-        held_out = replace(held_out, samples=held_out.samples.with_station_phases())
+        held_out = held_out.with_station_phases()
     predictions, devices = _nested(held_out, trials, request) if nested else (Predictions.of(held_out), "")
 
     notes, excluded = caveats(trained), None
-    if held_out.own_frames and (kept_out := HeldOut.excluded(trained, held_out.study.dataset, coverage)):
+    if held_out.own_frames and (kept_out := HeldOut.excluded(trained, held_out.setup, coverage)):
         if station_phases:
-            kept_out = replace(kept_out, samples=kept_out.samples.with_station_phases())
+            kept_out = kept_out.with_station_phases()
         excluded = figures_of(Predictions.of(kept_out), trained.targets, {})
     known = np.isin(held_out.simulations, list(trained.frame_hashes)).any()
-    searched = known and trained.protocol.split == "simulation" and len(trained.about["search"]["trials"]) > 1
+    searched = known and trained.protocol.split == "simulation" and len(trained.metadata.searched.trials) > 1
     if searched and not nested:
         notes.append(
             "These simulations also chose the hyperparameters, so the score is optimistic; --nested removes that."
@@ -97,21 +113,21 @@ def evaluate(
     estimates = {}
     if baselines:
         try:
-            training = held_out.study if held_out.own_frames else _training_study(held_out)
+            training = held_out.setup if held_out.own_frames else _training_setup(held_out)
             estimates = baseline_estimates(held_out, training)
         except VisinferError as error:
             notes.append(f"No baselines: {error}.")
 
-    dataset = held_out.study.dataset
+    dataset = held_out.setup.dataset
     result = Evaluation(
         model=str(version),
         kind="nested score" if nested else "search score" if searched else "test score",
         split=held_out.split,
         noise=trained.protocol.noise + (" with station phases" if station_phases else ""),
-        coverage=held_out.study.scored_on,
+        coverage=held_out.setup.scored_on,
         excluded=excluded,
         notes=notes,
-        limits=dataset.description["limits"],
+        limits=dataset.description.limits,
         report=str(folder / "report.html"),
         provenance={
             "model": trained.summary(),
@@ -138,18 +154,28 @@ def evaluate(
     return result
 
 
-def _training_study(held_out: HeldOut) -> Study:
+def _training_setup(held_out: HeldOut) -> Setup:
     model = held_out.model
-    coverage = model.about["scored_on"] if model.family.any_coverage else held_out.samples.coverage.name
-    return Study(dataset_of(model, None), model.protocol, model.targets, coverage, stored_folds=model.folds)
+    coverage = model.metadata.scored_on if model.family.any_coverage else held_out.samples.coverage.name
+    return Setup(
+        dataset_of(model, None),
+        model.protocol,
+        model.targets,
+        coverage,
+        stored_folds=model.folds,
+        chunk_mb=held_out.setup.chunk_mb,
+    )
 
 
 def _nested(held_out: HeldOut, trials: int | None, request: Request) -> tuple[Predictions, str]:
+    from visinfer.cluster.workspace import workspace
     from visinfer.search.nested import nested_predictions
-    from visinfer.stages.workspace import workspace
 
     work = (
-        storage() / "work" / "nested" / fingerprint(held_out.study.fingerprint, held_out.model.about["search"], trials)
+        storage()
+        / "work"
+        / "nested"
+        / fingerprint(held_out.setup.fingerprint, held_out.model.metadata.searched.model_dump(mode="json"), trials)
     )
     with using_store(writes=False), workspace(work, request, "this nested evaluation") as launcher:
         return nested_predictions(held_out, launcher, work, trials)

@@ -29,7 +29,19 @@ class Fetched:
 
 
 def fetch(release: str, *, out: Pathlike | None = None, mirror: str | None = None) -> Fetched:
-    """Into `out`, by default `VISINFER_HOME/data/RELEASE`. Each file must have its checksum, also from a `mirror`."""
+    """Download a public release. Each file must have its checksum.
+
+    Args:
+        release: "m87-2017".
+        out: By default VISINFER_HOME/data/RELEASE.
+        mirror: Another address that serves the same files.
+
+    Returns:
+        The files, and whom to credit.
+
+    Example:
+        >>> visinfer.fetch("m87-2017").files
+    """
     if release not in RELEASES:
         raise VisinferError(unknown("release", release, RELEASES))
     url, credit = RELEASES[release]

@@ -9,9 +9,10 @@ from visinfer.analysis.parameters import Parameter, parameters_of
 from visinfer.analysis.pooling import pool
 from visinfer.io.location import Pathlike
 from visinfer.io.storage import storage
+from visinfer.registry.results import log_result
+from visinfer.reports.outputs import result_folder, to_json, write_files
 from visinfer.runtime.provenance import stamp
-from visinfer.stages.outputs import result_folder, to_json, write_files
-from visinfer.stages.tracking import ModelLike, load_model, log_result
+from visinfer.stages.load_model import ModelLike, load_model
 from visinfer.vlbi.reading import ObservationLike, as_list, read_observation
 
 
@@ -35,27 +36,43 @@ def infer(
     report: bool = False,
     out: Pathlike | None = None,
     allow_uncalibrated: bool = False,
+    trust_code: bool = False,
 ) -> Inference:
-    """With `report` or `out`, also write the report and log it. A sequential model takes its files as epochs."""
+    """Give a verdict and an estimate for each observation.
+
+    Args:
+        model: NAME, NAME@alias, NAME/version, an MLflow URI, or what `load_model` returned.
+        observations: UVFITS files, text tables or ehtim Obsdata. A sequential model takes them as its epochs.
+        report: Also write the report, and log it.
+        out: A folder or URI for the report, which it then writes.
+        allow_uncalibrated: Use a model that was trained without station phases, as the paper does.
+        trust_code: Let a user's own network run the code that is stored with it.
+
+    Returns:
+        An estimate for each observation, and a pooled one for a campaign.
+
+    Example:
+        >>> visinfer.infer("m87", "april6.uvfits").observations[0].parameters["spin"].median
+    """
     folder = result_folder(out, "infer") if out or (report and storage().is_writable()) else None
-    trained, version = load_model(model)
-    read = [read_observation(each, trained.source) for each in as_list(observations)]
+    trained, version = load_model(model, trust_code=trust_code)
+    read = [read_observation(each, trained.source.pointing) for each in as_list(observations)]
     estimates = estimate(trained, read, allow_uncalibrated=allow_uncalibrated)
 
-    quantiles, remarks = pool(trained, estimates, read)
-    pooled, notes = None if quantiles is None else parameters_of(quantiles, trained), caveats(trained) + remarks
+    posterior, remarks = pool(trained, estimates, read)
+    pooled, notes = None if posterior is None else parameters_of(posterior, trained), caveats(trained) + remarks
     if report and not folder:
         notes.append("No report was written, because the home is read-only; pass --out for one.")
-    if allow_uncalibrated and trained.protocol.noise != "realistic":
+    if allow_uncalibrated and not trained.simulator.is_like_real_data:
         notes.append("The model was trained without station phases. On real data its numbers reflect the atmosphere.")
     inputs = [each for found in estimates for each in found.inputs]
     provenance = {"model": trained.summary() | {"reference": str(version)}, "inputs": inputs} | stamp()
     page = str(folder / "report.html") if folder else None
-    result = Inference(str(version), estimates, pooled, notes, trained.about["limits"], page, provenance)
+    result = Inference(str(version), estimates, pooled, notes, trained.metadata.limits, page, provenance)
     if folder:
         from visinfer.reports.inference import inference_files
 
-        files = inference_files(trained, result, quantiles) | {"result.json": to_json(result).encode()}
+        files = inference_files(trained, result, posterior) | {"result.json": to_json(result).encode()}
         write_files(folder, files)
         shown = pooled or (estimates[0].parameters if len(estimates) == 1 else None) or {}
         metrics = {

@@ -13,14 +13,14 @@ from visinfer.library.discovery import find_library
 from visinfer.library.readers import image_suffix
 from visinfer.library.readers.text import is_text_image
 from visinfer.library.survey import survey
-from visinfer.stages.outputs import result_folder, write_files
+from visinfer.reports.outputs import result_folder, write_files
+from visinfer.simulation.source import load_source
 from visinfer.tables.dataset import Dataset
 from visinfer.tables.layout import DESCRIPTION, STAGING, is_part
 from visinfer.vlbi.closure import triangles
 from visinfer.vlbi.coverage import Coverage
 from visinfer.vlbi.reading import TABLE_SUFFIXES, as_list, is_plan, read_coverage, read_observation
 from visinfer.vlbi.rows import too_short
-from visinfer.vlbi.sources import load_source
 
 
 def inspect(
@@ -30,8 +30,24 @@ def inspect(
     solution: str | None = None,
     gallery: bool = False,
     out: Pathlike | None = None,
+    trust_code: bool = False,
 ) -> list[dict[str, Any]]:
-    """One description for each path. With `gallery` or `out`, each library also gets a picture of its frames."""
+    """Describe libraries, observations, datasets or models.
+
+    Args:
+        paths: One or several, of any of those kinds.
+        pattern: Labels in paths, as in "a{spin}/Rh{r_high}/*.h5", or "m87-2020", "sgra" or "koral".
+        solution: ipole's "pol" or "unpol" image. By default pol, where there is one.
+        gallery: Draw each library's frames.
+        out: A folder or URI for those pictures, which it then draws.
+        trust_code: Let a user's own network run the code that is stored with it.
+
+    Returns:
+        One description for each path, as JSON.
+
+    Example:
+        >>> visinfer.inspect("april6.uvfits")[0]["stations"]
+    """
     descriptions = []
     folder = result_folder(out, "inspect") if gallery or out else None
     for number, path in enumerate(as_list(paths)):
@@ -41,7 +57,7 @@ def inspect(
         elif kind == "observation":
             details = _observation(path)
         else:
-            details = _dataset(Dataset.open(path)) if kind == "dataset" else _model(os.fspath(path))
+            details = _dataset(Dataset.open(path)) if kind == "dataset" else _model(os.fspath(path), trust_code)
         descriptions.append(
             {"path": os.fspath(path) if isinstance(path, str | os.PathLike) else None, "kind": kind} | details
         )
@@ -88,7 +104,7 @@ def _library(path: Pathlike, pattern: str | None, solution: str | None, picture:
 
 def _observation(path: Any) -> dict[str, Any]:
     if is_plan(path) or isinstance(path, Coverage):
-        return _coverage(read_coverage(path, load_source()))
+        return _coverage(read_coverage(path))
     observation = read_observation(path)
     counts = observation.counts
     about_rows = {"rows_read": counts.read, "rows_flagged": counts.flagged, "rows_merged": counts.merged}
@@ -122,17 +138,17 @@ def _dataset(dataset: Dataset) -> dict[str, Any]:
         "source": recipe.source.name,
         **{key: getattr(recipe, key) for key in ("draws", "stokes", "noise", "seed")},
         **{
-            key: dataset.description[key]
+            key: getattr(dataset.description, key)
             for key in ("format_version", "library", "skipped", "field", "limits", "provenance")
         },
     }
 
 
-def _model(reference: str) -> dict[str, Any]:
-    from visinfer.stages.tracking import load_model
+def _model(reference: str, trust_code: bool) -> dict[str, Any]:
+    from visinfer.stages.load_model import load_model
 
     try:
-        model, version = load_model(reference)
+        model, version = load_model(reference, trust_code=trust_code)
     except VisinferError as error:
         raise VisinferError(f"{reference}: no such file or folder, nor a model ({error})") from error
     return {"version": str(version)} | model.summary()

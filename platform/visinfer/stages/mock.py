@@ -6,6 +6,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from visinfer.arrays.complex import Complex
+from visinfer.arrays.noise import Noise, keys_of
 from visinfer.errors import VisinferError
 from visinfer.io.location import Pathlike
 from visinfer.io.storage import lasting
@@ -13,18 +15,16 @@ from visinfer.library.discovery import Entry, LibraryLike, find_library
 from visinfer.library.files import open_entry, read_record
 from visinfer.library.frames import cadence_h, frame_table
 from visinfer.library.labels import Labels, agree, clean, series_of, simulation_of
-from visinfer.models.corruptions import corrupt
-from visinfer.models.noise import Noise, keys_of
-from visinfer.models.tracks import Instrument
-from visinfer.models.visibilities import Complex
 from visinfer.runtime.provenance import seed_of, stamp
-from visinfer.stages.observe_recipe import make_recipe
+from visinfer.simulation.effects.flagging import FlagRows
+from visinfer.simulation.sampling import sample
+from visinfer.simulation.simulator import Simulator
+from visinfer.simulation.source import load_source
+from visinfer.tables.options import make_recipe
 from visinfer.vlbi.ehtim_bridge import write_uvfits
 from visinfer.vlbi.observation import Observation
 from visinfer.vlbi.reading import ObservationLike
 from visinfer.vlbi.sky import SIDEREAL_DAY_H
-from visinfer.vlbi.sources import load_source
-from visinfer.vlbi.transform import observe_turned
 from visinfer.vlbi.uvfits import mock_cards
 
 
@@ -54,9 +54,27 @@ def mock(
     pattern: str | None = None,
     overwrite: bool = False,
 ) -> Mock:
-    """Observe a frame of a series with these `labels`; the seed picks what is left open.
+    """Simulate an observation of a library frame, as UVFITS.
 
-    With several `epochs`, consecutive frames go to numbered files, on the nights nearest to the library's cadence.
+    Args:
+        library: A folder, a manifest, an image file, "bundled", or pairs of an ehtim Image or Movie and its labels.
+        coverage: An observation, a YAML schedule, or "eht-2017".
+        out: The file to write.
+        labels: Those that the frame's series must have.
+        frame: Its number in that series.
+        epochs: Consecutive frames go to numbered files, on the nights nearest to the library's cadence.
+        noise: "realistic", "thermal" or "none".
+        stokes: "I", "IQU" or "IQUV".
+        seed: Picks what is left open, and the noise.
+        source: A YAML file that changes M87*'s settings.
+        pattern: Labels in paths, as in "a{spin}/Rh{r_high}/*.h5", or "m87-2020", "sgra" or "koral".
+        overwrite: Replace existing files.
+
+    Returns:
+        The files, and the truth behind them.
+
+    Example:
+        >>> visinfer.mock("bundled", "eht-2017", "mock.uvfits", labels={"spin": 0.5}).truth
     """
     recipe, inputs = make_recipe([coverage], load_source(source), 1, stokes, noise, seed, None)
     found, location, rng = find_library(library, pattern), lasting(out), np.random.default_rng(seed_of(seed))
@@ -80,16 +98,18 @@ def mock(
     if step_h is None or step_h < SIDEREAL_DAY_H:
         raise VisinferError("a series of epochs needs frames with times, at least a day apart")
 
-    track, instrument = recipe.coverages[0], Instrument(recipe.source, recipe.noise, recipe.stokes)
+    track, simulator = recipe.coverages[0], Simulator.of(recipe.source, recipe.noise, recipe.stokes).without(FlagRows)
     for epoch, (target, (_, row)) in enumerate(zip(files, chosen.iterrows(), strict=True)):
         with open_entry(entries[row["file"]], recipe.stokes) as file:
-            geometry, transform = recipe.geometries(file.labels)[recipe.noise == "realistic"], recipe.transform(file)
+            geometry, transform = (
+                recipe.sampling.geometries(file.labels)[simulator.varies_geometry],
+                recipe.sampling.transform(file),
+            )
             points, truth = transform.reduce(file.read(row["index"], row["index"] + 1)), file.labels
-        exact = observe_turned(transform, points, track.u, track.v, turn_deg=geometry.turn_deg, scale=geometry.scale)
+        (clean,) = sample(transform, points, geometry, [track])
         keys = keys_of(seed, row["frame"])
         shared = Noise(keys_of(seed, chosen["frame"].iloc[0], -1)) if epochs > 1 else None
-        arrays = instrument.track(track)
-        noisy = corrupt(Complex.of(exact), arrays, instrument, Noise(keys), source=shared, flag=False).values[0]
+        noisy = simulator.corrupt(Complex.of(clean), simulator.track(track), Noise(keys), shared).values[0]
         values = np.zeros((4, len(track)), complex)
         values[: len(recipe.stokes)] = noisy.real + 1j * noisy.imag
         values[1:] *= track.polarised

@@ -10,13 +10,13 @@ from visinfer.io.storage import lasting
 from visinfer.library.discovery import LibraryLike, find_library
 from visinfer.library.frames import contradictions
 from visinfer.runtime.request import WAIT_MINUTES, Request
-from visinfer.stages.observe_recipe import make_recipe
+from visinfer.simulation.source import load_source
 from visinfer.tables.building import Builder
 from visinfer.tables.dataset import Dataset
 from visinfer.tables.layout import DESCRIPTION
+from visinfer.tables.options import make_recipe
 from visinfer.vlbi.planning import random_tracks as plan_random_tracks
 from visinfer.vlbi.reading import ObservationLike, as_list
-from visinfer.vlbi.sources import load_source
 
 MAX_DRAWS, MAX_TRACKS = 256, 1000
 
@@ -57,7 +57,31 @@ def observe(
     overwrite: bool = False,
     wait_minutes: float = WAIT_MINUTES,
 ) -> Observed:
-    """Write the dataset `out`. An interrupted run goes on from its finished blocks when it is repeated."""
+    """Write a library's clean visibilities as a dataset. An interrupted run goes on when it is repeated.
+
+    Args:
+        library: A folder, a manifest, an image file, "bundled", or pairs of an ehtim Image or Movie and its labels.
+        coverage: Observations, YAML schedules, or "eht-2017".
+        out: The dataset's folder or URI.
+        draws: Of the source's angle and size, for each series.
+        stokes: "I", "IQU" or "IQUV".
+        noise: The default of sweeps on this dataset.
+        random_tracks: Further planned tracks, for a model that takes any coverage.
+        seed: Of every random choice.
+        source: A YAML file that changes M87*'s settings.
+        pattern: Labels in paths, as in "a{spin}/Rh{r_high}/*.h5", or "m87-2020", "sgra" or "koral".
+        solution: ipole's "pol" or "unpol" image. By default pol, where there is one.
+        skip_bad: Leave out the files that cannot be read, and list them.
+        update: Add new and changed files to an existing dataset.
+        overwrite: Replace an existing dataset.
+        wait_minutes: Give up when no node has been available for this long.
+
+    Returns:
+        What the dataset holds, and what was skipped, cut or merged.
+
+    Example:
+        >>> visinfer.observe("bundled", "eht-2017", "data").frames
+    """
     if not (1 <= draws <= MAX_DRAWS and 0 <= random_tracks <= MAX_TRACKS and seed >= 0):
         raise VisinferError(f"needs 1 to {MAX_DRAWS} draws, up to {MAX_TRACKS} random tracks and a seed of 0 or more")
     request = Request(cpus=1, gpus=0, wait_minutes=wait_minutes)
@@ -67,7 +91,9 @@ def observe(
     settings = old.source if old and not source else load_source(source)
     recipe, inputs = make_recipe(as_list(coverage), settings, draws, stokes, noise, seed, solution)
     if random_tracks:
-        recipe = replace(recipe, tracks=plan_random_tracks(random_tracks, recipe.source, recipe.coverages[0], seed))
+        recipe = replace(
+            recipe, tracks=plan_random_tracks(random_tracks, recipe.source.pointing, recipe.coverages[0], seed)
+        )
     recipe = recipe.with_coverages_of(old) if old else recipe
     builder = Builder(find_library(library, pattern), recipe, location, overwrite=overwrite, update=update)
     files_observed = builder.observe(lambda blocks: observe_blocks(blocks, recipe, location, request))
@@ -83,16 +109,16 @@ def observe(
         draws=draws,
         stokes=recipe.stokes,
         files_observed=files_observed,
-        field=dataset.description["field"],
+        field=dataset.description.field,
         notes=_notes(dataset),
-        skipped=dataset.description["skipped"],
-        limits=dataset.description["limits"],
+        skipped=dataset.description.skipped,
+        limits=dataset.description.limits,
     )
 
 
 def _notes(dataset: Dataset) -> list[str]:
     notes = []
-    if merged := dataset.description["merged"]:
+    if merged := dataset.description.merged:
         pairs = ", ".join(f"{name} as {own}" for name, own in sorted(merged.items()))
         notes.append(f"Copies and views of one fluid run count as one simulation: {pairs}.")
     if names := contradictions(dataset.frames):

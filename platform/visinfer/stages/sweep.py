@@ -2,14 +2,15 @@
 
 import uuid
 from collections import Counter
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from fnmatch import fnmatch
-from typing import Any
+from typing import Any, Unpack
 
 from visinfer.analysis.assembly import assemble
 from visinfer.analysis.inference import caveats
-from visinfer.analysis.study import Study
+from visinfer.analysis.lineage import Search, Selection, Space, TrialRecord
+from visinfer.cluster.workspace import workspace
 from visinfer.errors import VisinferError
 from visinfer.io.location import Location, Pathlike
 from visinfer.io.storage import storage
@@ -21,15 +22,15 @@ from visinfer.runtime.environment import is_requeued, slurm_job
 from visinfer.runtime.interruption import go_on_with
 from visinfer.runtime.progress import say
 from visinfer.runtime.provenance import fingerprint
-from visinfer.runtime.request import MAX_GPUS, WAIT_MINUTES, Request
-from visinfer.search.fitting import devices_of
-from visinfer.search.selection import Selection, fed_for_search, winners
-from visinfer.search.space import Space, load_space
-from visinfer.search.tasks import train_all
-from visinfer.search.trial import TrialRecord, ranked
+from visinfer.runtime.request import Request, ResourceOptions
+from visinfer.search.selection import ranked, selected_jobs, winners
+from visinfer.search.space import SpaceLike, load_space
 from visinfer.search.tuning import search
-from visinfer.stages.workspace import workspace
-from visinfer.tables.dataset import CHUNK_MB, Dataset
+from visinfer.tables.dataset import Dataset
+from visinfer.tables.setup import Setup
+from visinfer.training.checks import require_storable, require_trainable
+from visinfer.training.fitting import Report
+from visinfer.training.job import Job, devices_of
 
 _STARTED = "run_id"
 
@@ -50,7 +51,7 @@ class Swept:
 
 
 def sweep(
-    space: Pathlike,
+    space: SpaceLike,
     data: Pathlike,
     name: str,
     *,
@@ -62,61 +63,82 @@ def sweep(
     seed: int = 0,
     resume: bool = False,
     promote: bool = False,
-    cpus_per_trial: int | None = None,
-    gpus_per_trial: float | None = None,
-    accelerator: str | None = None,
-    max_gpus: int = MAX_GPUS,
-    wait_minutes: float = WAIT_MINUTES,
-    chunk_mb: float = CHUNK_MB,
+    **resources: Unpack[ResourceOptions],
 ) -> Swept:
-    """Search on one coverage, by default the fullest, and train the winner for each. `exclude` names simulations."""
+    """Search on one coverage, train the best of each family for every coverage, and register them.
+
+    Args:
+        space: A YAML file, the name of a built-in space, or a dictionary like such a file.
+        data: A dataset from `observe`.
+        name: The name to register the models under.
+        trials: In place of the space's number.
+        search_coverage: Part of a coverage's name. By default the fullest.
+        noise: "realistic", "thermal" or "none", in place of the space's.
+        split: "simulation", "random" or "time", in place of the space's.
+        exclude: Simulations to keep out altogether.
+        seed: Of every random choice.
+        resume: Go on with the latest unfinished sweep of these settings.
+        promote: Make the winner champion, whatever its score.
+        **resources: Those of `ResourceOptions`: cpus_per_trial, gpus_per_trial, accelerator, max_gpus, wait_minutes
+            and chunk_mb.
+
+    Returns:
+        The leaderboard, best first, and the registered versions.
+
+    Example:
+        >>> visinfer.sweep({"families": {"mlp": {"width": [64, 128]}}}, "data", "m87").registered[0].version
+    """
     check_name(name)
-    request = Request(cpus_per_trial, gpus_per_trial, accelerator, max_gpus, wait_minutes)
-    if seed < 0 or chunk_mb <= 0:
-        raise VisinferError(f"needs a seed of 0 or more and a positive chunk size, got {seed} and {chunk_mb}")
+    request = Request.of(resources)
+    if seed < 0:
+        raise VisinferError(f"needs a seed of 0 or more, got {seed}")
     dataset = Dataset.open(data)
     searched = load_space(space, default_noise=dataset.recipe.noise, trials=trials, noise=noise, split=split)
-    merged = dataset.description["merged"]
+    merged = dataset.description.merged
     protocol = searched.protocol.excluding([merged.get(each, each) for each in exclude or []], dataset.frames)
     searched = searched.model_copy(
         update={"protocol": protocol, "trials": trials or int(min(searched.trials, searched.size))}
     )
-    study = Study(dataset, protocol, protocol.find_targets(dataset.frames), dataset.coverage_name(search_coverage))
+    setup = Setup(dataset, protocol, protocol.find_targets(dataset.frames), dataset.coverage_name(search_coverage))
     coverages = [each.name for each in dataset.recipe.coverages]
     for search_score in (True, False):
-        study.scored(search=search_score)
+        setup.scored(search=search_score)
     for family in searched.longest():
-        study.require_trainable(family, coverages)
-    settings = fingerprint(study.fingerprint, searched.model_dump(exclude={"trials"}), seed)
+        for coverage in coverages:
+            require_trainable(Job(setup, family, coverage, seed, storage()))
+        require_storable(Job(setup, family, setup.scored_on, seed, storage()))
+    settings = fingerprint(setup.fingerprint, searched.model_dump(exclude={"trials"}), seed)
     work = _work_folder(storage() / "work" / name / settings, searched, resume=resume)
 
     with using_store(), workspace(work, request, "this sweep") as launcher:
-        slot = launcher.slot(searched.trials)
-        params = {"space": searched.name, "dataset": dataset.location, "scored_on": study.scored_on, "seed": seed}
+        launcher.slot(searched.trials)  # a request that no node can meet fails before any run is made
+        params = {"space": searched.name, "dataset": dataset.location, "scored_on": setup.scored_on, "seed": seed}
         log = SweepLog(name, f"sweep {searched.name}", work.name, params | protocol.model_dump())
         (work / _STARTED).write(log.run.id.encode())
         go_on_with("--resume")
 
-        def listen(record: TrialRecord, report: dict[str, Any] | None) -> None:
+        def listen(record: TrialRecord, report: Report | None) -> None:
             launcher.require_held()
-            _log_trial(log, record, report)
+            _log_trial(log, searched, record, report)
 
         with log.running():
             # Storage that cannot take the models shows itself now, and not after the search.
             log.run.log_files({"space.json": searched.model_dump_json(indent=2).encode()})
-            fed = fed_for_search(study, searched, chunk_mb)
-            records = search(fed, searched, slot, work, seed, listen)
+            records = search(setup, searched, launcher, work, seed, listen)
             leaderboard = _leaderboard(records)
-            jobs = {each: each.jobs(records, study, coverages, seed, work) for each in map(Selection, winners(records))}
-            every = [job for own in jobs.values() for job in own]
-            train_all(every, launcher, chunk_mb)
+            searches = [
+                Search(run_id=log.run.id, space=searched, seed=seed, selection=Selection(family=family), trials=records)
+                for family in winners(searched, records)
+            ]
+            jobs = [selected_jobs(each, setup, coverages, work) for each in searches]
+            every = [job for own in jobs for job in own]
+            launcher.train(every)
             log.run.set_tags({"device": devices_of(every)})
             registered: list[Registration] = []
             notes: list[str] = []
-            for selection, own in jobs.items():
-                lineage = {"run_id": log.run.id, "space": searched.model_dump(mode="json"), "seed": seed}
-                lineage |= {"selection": asdict(selection), "trials": [asdict(record) for record in records]}
-                model = assemble(study, [job.pack() for job in own], {"search": lineage})
+            fed = launcher.feed.fed(setup)
+            for each, own in zip(searches, jobs, strict=True):
+                model = assemble(fed, [job.pack() for job in own], each)
                 notes = notes if registered else caveats(model)
                 registered.append(
                     register(model, name, log.run, version_files(model), contends=not registered, promote=promote)
@@ -128,11 +150,11 @@ def sweep(
         log.run.id,
         protocol.split,
         protocol.noise,
-        study.scored_on,
+        setup.scored_on,
         leaderboard,
         registered,
         notes,
-        dataset.description["limits"],
+        dataset.description.limits,
     )
 
 
@@ -160,11 +182,14 @@ def _work_folder(parent: Location, space: Space, *, resume: bool) -> Location:
     return parent / max(unfinished)
 
 
-def _log_trial(log: SweepLog, record: TrialRecord, report: dict[str, Any] | None) -> None:
+def _log_trial(log: SweepLog, space: Space, record: TrialRecord, report: Report | None) -> None:
     if report:
         log.report(record.number, report)
         return
-    log.start_trial(record.number, record.settings)
+    try:
+        log.start_trial(record.number, space.family(record.config).config)
+    except VisinferError:  # the trial reports what is wrong with it
+        log.start_trial(record.number, record.config)
     if record.status != "running":
         log.end_trial(record.number, record.status, record.error)
 

@@ -20,7 +20,19 @@ _HOST = "127.0.0.1"
 
 @contextmanager
 def ui(port: int = 5000) -> Iterator[str]:
-    """Yields the address, and serves until the block ends. A store that is a server already has its own UI."""
+    """Serve the MLflow UI on loopback, for as long as a `with` block lasts.
+
+    A store that is a server already has its own UI.
+
+    Args:
+        port: A free one.
+
+    Returns:
+        A context that gives the UI's address.
+
+    Example:
+        >>> with visinfer.ui(5000) as address: input(address)
+    """
     if tracking_uri().startswith("http"):
         yield tracking_uri()
         return

@@ -1,1 +1,1 @@
-"""The Parquet format, splits and windows."""
+"""The Parquet format, targets and their prior, folds and samples."""

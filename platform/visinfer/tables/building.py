@@ -19,6 +19,7 @@ from visinfer.library.files import fault_list, open_entry
 from visinfer.library.frames import frame_table
 from visinfer.runtime.provenance import fingerprint, stamp
 from visinfer.tables.dataset import Dataset, is_description
+from visinfer.tables.description import Description
 from visinfer.tables.layout import (
     DESCRIPTION,
     FORMAT_VERSION,
@@ -76,7 +77,7 @@ class Builder:
     def _check_update(self, old: Dataset) -> None:
         if old.recipe.fingerprint != self._recipe.fingerprint:
             raise VisinferError(f"{self._out}: was made with other coverages or settings, so --update cannot add to it")
-        if lost := set(old.description["blocks"]) - {entry.name for entry in self._library.entries}:
+        if lost := set(old.description.blocks) - {entry.name for entry in self._library.entries}:
             raise VisinferError(
                 f"{self._out}: holds {min(lost)}, which the library lacks; --update would drop it, as --overwrite does"
             )
@@ -151,26 +152,20 @@ class Builder:
         table = pa.BufferOutputStream()
         pq.write_table(pa.Table.from_pandas(frames), table)
         (out / FRAMES).write(memoryview(table.getvalue()))
-        description = {
-            "format_version": FORMAT_VERSION,
-            "library": self._library.name,
-            "limits": self._library.limits_of(frames["pixels_sha256"]),
-            "skipped": faults,
-            "provenance": provenance | stamp(),
-            "recipe": self._recipe.to_json(),
-            "content": fingerprint(sorted((record["file"], record["content"]) for record in records)),
-            "field": cut,
-            "merged": {
-                each["simulation"]: name for each in records if (name := names[each["file"]]) != each["simulation"]
-            },
-            "blocks": {record["file"]: block for block in receipts for record in receipts[block]["records"]},
-            "sizes": {
-                name: info.size
-                for name, info in out.files().items()
-                if name.endswith(".parquet") and name in {*kept, FRAMES}
-            },
-        }
-        (out / DESCRIPTION).write(json.dumps(description).encode())
+        kept = {name for name in kept if name.endswith(".parquet")} | {FRAMES}
+        description = Description(
+            format_version=FORMAT_VERSION,
+            library=self._library.name,
+            limits=self._library.limits_of(frames["pixels_sha256"]),
+            skipped=faults,
+            provenance=provenance | stamp(),
+            blocks={record["file"]: block for block in receipts for record in receipts[block]["records"]},
+            sizes={name: info.size for name, info in out.files().items() if name in kept},
+            content=fingerprint(sorted((record["file"], record["content"]) for record in records)),
+            field=cut,
+            merged={each["simulation"]: own for each in records if (own := names[each["file"]]) != each["simulation"]},
+        )
+        (out / DESCRIPTION).write(json.dumps(vars(description) | {"recipe": self._recipe.to_json()}).encode())
         return Dataset.open(out)
 
     def _faults(self, records: list[dict[str, Any]], *, skip_bad: bool) -> list[str]:

@@ -4,25 +4,27 @@ import json
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from visinfer.arrays.complex import Complex
 from visinfer.errors import VisinferError, reading
 from visinfer.io.location import Location, Pathlike
 from visinfer.io.settings import unknown
 from visinfer.library.frames import label_columns, with_copies_merged
-from visinfer.models.chunks import Chunk, Chunks
-from visinfer.models.tracks import Instrument
-from visinfer.models.visibilities import Complex
 from visinfer.runtime.provenance import fingerprint, seed_of
+from visinfer.runtime.request import CHUNK_MB
+from visinfer.simulation.sampling import FIXED_DRAW
+from visinfer.simulation.simulator import Simulator
+from visinfer.tables.chunks import Chunk, Chunks
+from visinfer.tables.description import Description
 from visinfer.tables.layout import DESCRIPTION, FORMAT_VERSION, FRAMES, is_part, shard_name
-from visinfer.tables.recipe import FIXED_DRAW, Recipe
+from visinfer.tables.recipe import Recipe
 
-CHUNK_MB = 1024
 _DRAWS_IN_ALL = 16
 COLUMNS = ["frame", "draw", "real", "imag"]
 
@@ -55,7 +57,9 @@ class Dataset:
     location: Location
     recipe: Recipe
     frames: pd.DataFrame
-    description: dict[str, Any]
+    description: Description
+    # What version 0.1.0 took for its fingerprint, and its models have recorded.
+    format_1_fingerprint: str | None = None
 
     @classmethod
     def open(cls, where: Pathlike) -> Self:
@@ -68,22 +72,19 @@ class Dataset:
                 raise VisinferError(
                     "is not a dataset; `visinfer observe` makes one" if location.exists() else "no such dataset"
                 )
-            description = json.loads((location / DESCRIPTION).read())
-            if description["format_version"] > FORMAT_VERSION:
-                raise VisinferError(f"has format version {description['format_version']}; upgrade visinfer to read it")
-            for name, size in description["sizes"].items():
+            stored = json.loads((location / DESCRIPTION).read())
+            if stored["format_version"] > FORMAT_VERSION:
+                raise VisinferError(f"has format version {stored['format_version']}; upgrade visinfer to read it")
+            description = Description.from_json(stored)
+            for name, size in description.sizes.items():
                 if name not in files or files[name].size != size:
                     raise VisinferError(f"its file {name} is missing or truncated")
             frames = pq.read_table((location / FRAMES).path, filesystem=location.filesystem).to_pandas()
-            dataset = cls(location, Recipe.from_json(description["recipe"]), frames, description)
-            return dataset._from_format_1() if description["format_version"] == 1 else dataset
-
-    def _from_format_1(self) -> Self:
-        """It has no hash of its content, but its blocks are named for their files' labels, sizes and times."""
-        added: dict[str, Any] = {"content": fingerprint(sorted(self.description["blocks"].items()))}
-        added |= {"field": None, "merged": {}, "format_1_fingerprint": fingerprint(*self._identity)}
-        frames = with_copies_merged(self.frames, self.frames["pixels_sha256"])
-        return replace(self, frames=frames, description=self.description | added)
+            dataset = cls(location, Recipe.from_json(stored["recipe"]), frames, description)
+            if description.format_version > 1:
+                return dataset
+            merged = with_copies_merged(frames, frames["pixels_sha256"])
+            return replace(dataset, frames=merged, format_1_fingerprint=fingerprint(*dataset._identity))
 
     @cached_property
     def frames_fingerprint(self) -> str:
@@ -98,11 +99,11 @@ class Dataset:
     @cached_property
     def fingerprint(self) -> str:
         """Changes with anything that changes a visibility or a label."""
-        return fingerprint(*self._identity, self.description["content"])
+        return fingerprint(*self._identity, self.description.content)
 
     def is_known_as(self, recorded: str) -> bool:
         """Whether a model that recorded this fingerprint was trained on this dataset."""
-        return recorded in (self.fingerprint, self.description.get("format_1_fingerprint"))
+        return recorded in (self.fingerprint, self.format_1_fingerprint)
 
     def coverage_name(self, given: str | None) -> str:
         """The coverage that `given` names or is the only one to be part of; by default, the one with most rows."""
@@ -117,18 +118,16 @@ class Dataset:
             )
         return matches[0]
 
-    def draws(self, coverage: str, instrument: Instrument) -> list[int]:
-        """Realistic noise goes with the drawn angles and sizes, and the paper's noises with the fixed ones."""
-        return [
-            draw for draw in self.recipe.draws_of(coverage) if (draw != FIXED_DRAW) == (instrument.noise == "realistic")
-        ]
+    def draws(self, coverage: str, simulator: Simulator) -> list[int]:
+        """Those of the drawn angles and sizes, or the one of the paper's fixed geometry."""
+        return [draw for draw in self.recipe.draws_of(coverage) if (draw != FIXED_DRAW) == simulator.varies_geometry]
 
-    def pieces(self, coverages: Sequence[str], instrument: Instrument, chunk_mb: float = CHUNK_MB) -> list[list[Piece]]:
+    def pieces(self, coverages: Sequence[str], simulator: Simulator, chunk_mb: float = CHUNK_MB) -> list[list[Piece]]:
         """By chunk and coverage. A chunk has whole series, a mixture of the simulations, and about `chunk_mb`."""
         rows = max(len(self.recipe.coverage(name)) for name in coverages)
         # Many coverages together have plenty of draws, so each gives only a few of its own.
         share = len(self.recipe.coverages) if len(coverages) > 1 else 1
-        draws = {name: self.draws(name, instrument) for name in coverages}
+        draws = {name: self.draws(name, simulator) for name in coverages}
         for number, (name, own) in enumerate(draws.items()):
             count = -(-_DRAWS_IN_ALL // share) if share > 1 else len(own)
             draws[name] = np.roll(own, -number * count)[:count].tolist()
@@ -139,18 +138,18 @@ class Dataset:
         chunk = self.frames["series"].map({name: index % count for index, name in enumerate(order)})
         pieces = []
         for _, frames in self.frames.groupby(chunk):
-            blocks, ids = sorted(set(frames["file"].map(self.description["blocks"]))), frames["frame"].to_numpy()
+            blocks, ids = sorted(set(frames["file"].map(self.description.blocks))), frames["frame"].to_numpy()
             shards = {name: [self.location / shard_name(name, block) for block in blocks] for name in coverages}
             pieces.append([Piece(shards[name], ids, draws[name]) for name in coverages])
         return pieces
 
-    def chunks(self, coverages: Sequence[str], instrument: Instrument) -> Chunks:
+    def chunks(self, coverages: Sequence[str], simulator: Simulator, chunk_mb: float = CHUNK_MB) -> Chunks:
         """Loaders that read the shards directly, without Ray."""
 
         def load(pieces: list[Piece]) -> Chunk:
-            return self.to_chunk([piece.read() for piece in pieces], len(instrument.stokes))
+            return self.to_chunk([piece.read() for piece in pieces], len(simulator.stokes))
 
-        return [partial(load, pieces) for pieces in self.pieces(coverages, instrument)]
+        return [partial(load, pieces) for pieces in self.pieces(coverages, simulator, chunk_mb)]
 
     def to_chunk(self, tables: Sequence[pa.Table], planes: int) -> Chunk:
         """One table for each track, with rows in any order."""

@@ -7,14 +7,14 @@ import numpy as np
 import pandas as pd
 
 from visinfer.errors import VisinferError
-from visinfer.models.chunks import Role, windows_of
+from visinfer.tables.chunks import Role, windows_of
 
 Split = Literal["simulation", "random", "time"]
 
 
 @dataclass(frozen=True)
 class Folds:
-    """`roles` is (members, frames). Every family of a study has these members and these test frames."""
+    """`roles` is (members, frames). Every family of a setup has these members and these test frames."""
 
     split: Split
     roles: np.ndarray

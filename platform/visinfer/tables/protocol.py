@@ -8,12 +8,12 @@ from visinfer.errors import VisinferError
 from visinfer.io.settings import Settings, unknown
 from visinfer.library.frames import label_columns
 from visinfer.library.labels import agree
-from visinfer.models.chunks import Role
-from visinfer.models.prior import Prior
-from visinfer.models.targets import Target
-from visinfer.models.tracks import Instrument, NoiseKind, Stokes
+from visinfer.simulation.simulator import NoiseKind, Simulator, Stokes
+from visinfer.simulation.source import Source
+from visinfer.tables.chunks import Role
 from visinfer.tables.folds import Folds, Split, at_random, by_simulation, by_time
-from visinfer.vlbi.sources import Source
+from visinfer.tables.prior import Prior
+from visinfer.tables.targets import Target
 
 
 class Protocol(Settings):
@@ -37,8 +37,8 @@ class Protocol(Settings):
             return [str(item).lower() for item in value]
         return value if not isinstance(value, str) else value.upper() if value.upper() in "IQUV" else value.lower()
 
-    def instrument(self, source: Source) -> Instrument:
-        return Instrument(source, self.noise, self.stokes, self.without)
+    def simulator(self, source: Source) -> Simulator:
+        return Simulator.of(source, self.noise, self.stokes, self.without)
 
     def excluding(self, simulations: list[str], frames: pd.DataFrame) -> "Protocol":
         present = set(frames["simulation"][self.selected(frames)])

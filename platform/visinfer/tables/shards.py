@@ -18,9 +18,10 @@ from visinfer.library.files import LibraryFile, open_entry
 from visinfer.library.frames import frame_ids
 from visinfer.library.labels import Labels, series_of, simulation_of
 from visinfer.runtime.provenance import fingerprint, stamp
+from visinfer.simulation.sampling import FIXED_DRAW, Geometry, sample
 from visinfer.tables.layout import FORMAT_VERSION, shard_name
-from visinfer.tables.recipe import FIXED_DRAW, Geometry, Recipe
-from visinfer.vlbi.transform import Transform, observe_turned
+from visinfer.tables.recipe import Recipe
+from visinfer.vlbi.transform import Transform
 
 _FRAMES_PER_WRITE = 256
 _LABELS = ("spin", "r_high", "inclination_deg")
@@ -65,8 +66,8 @@ def observe_block(
                         raise VisinferError("has no spin or simulation label; give a manifest.csv or a --pattern")
                     key = series_of(file.labels), *map(file.labels.get, ("theta_g_uas", "rotcam_deg", "jet_angle_deg"))
                     if key not in geometries:
-                        geometries[key] = tuple(recipe.geometries(file.labels))
-                    transform = recipe.transform(file)
+                        geometries[key] = tuple(recipe.sampling.geometries(file.labels))
+                    transform = recipe.sampling.transform(file)
                     cut = _cut(file, field)
                     mask = cut.mask(file.images.grid, float(file.labels["theta_g_uas"])) if cut else None
                     points, flux_jy = _reduced(file, transform, mask)
@@ -134,11 +135,8 @@ class _Writer:
             points, columns = np.concatenate([frames.points for frames in group]), _frame_columns(group)
             for draw, geometry in enumerate(geometries):
                 coverages = [each for each in self._recipe.all_coverages if draw in self._recipe.draws_of(each.name)]
-                u, v = (np.concatenate([getattr(coverage, axis) for coverage in coverages]) for axis in "uv")
-                values = observe_turned(transform, points, u, v, turn_deg=geometry.turn_deg, scale=geometry.scale)
                 drawn = [np.full(len(points), value) for value in (*geometry[:2], np.int32(draw))]
-                parts = np.split(values, np.cumsum([len(coverage) for coverage in coverages])[:-1], axis=-1)
-                for coverage, part in zip(coverages, parts, strict=True):
+                for coverage, part in zip(coverages, sample(transform, points, geometry, coverages), strict=True):
                     table = pa.Table.from_arrays([*columns, *drawn, _nest(part.real), _nest(part.imag)], schema=_SCHEMA)
                     tables[coverage.name, draw == FIXED_DRAW].append(table)
         for (name, _), parts in tables.items():

@@ -1,1 +1,1 @@
-"""The compiled training loop."""
+"""One training, from a job to its weights."""

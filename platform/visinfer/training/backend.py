@@ -1,4 +1,4 @@
-"""What Keras 3 has no portable call for: compiling, gradients, a barrier to XLA's fusion, and a tensor's device.
+"""What Keras 3 has no portable call for: compiling, gradients, mapping, a fusion barrier, and a tensor's device.
 
 Both backends would round a matrix product's inputs to TF32's 10 bits on an A100. Scores and estimates are computed in
 float32 on a CPU, so that is switched off, and a network trains on the features that it will be given.
@@ -29,8 +29,16 @@ if keras.backend.backend() == "tensorflow":
     def barrier(*tensors: Any) -> Any:
         return xla.optimization_barrier(*tensors)
 
+    def over_members(function: Function, arguments: Any, like: Any) -> Any:
+        """`function` of each entry along the arguments' first axis. Its results have the structure of `like`."""
+        return tf.map_fn(function, arguments, fn_output_signature=tf.nest.map_structure(lambda _: tf.float32, like))
+
     def compile_function(function: Function) -> Function:
         return tf.function(function, jit_compile=True, autograph=False)
+
+    def compile_with_layers(function: Function) -> Function:
+        """For Keras's own layers. On a CPU, XLA's convolutions and random numbers are far slower than TensorFlow's."""
+        return tf.function(function, jit_compile=bool(tf.config.get_visible_devices("GPU")), autograph=False)
 
     def gradient(function: Function, weights: dict[str, Any]) -> tuple[dict[str, Any], Any]:
         """`function` gives a scalar and anything else; this gives the scalar's gradient and that other value."""
@@ -51,8 +59,14 @@ elif keras.backend.backend() == "jax":
     def barrier(*tensors: Any) -> Any:
         return jax.lax.optimization_barrier(tensors)
 
+    def over_members(function: Function, arguments: Any, like: Any) -> Any:
+        return jax.vmap(function)(arguments)
+
     def compile_function(function: Function) -> Function:
         return jax.jit(function)
+
+    def compile_with_layers(function: Function) -> Function:
+        return compile_function(function)
 
     def gradient(function: Function, weights: dict[str, Any]) -> tuple[dict[str, Any], Any]:
         return jax.grad(function, has_aux=True)(weights)

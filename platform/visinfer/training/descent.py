@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from visinfer.errors import VisinferError
-from visinfer.models.chunks import Chunk, Role, windows_of
 from visinfer.models.family import Phase
 from visinfer.models.layers import Weights
+from visinfer.tables.chunks import Chunk, Role, windows_of
 from visinfer.training.backend import device_of, to_device, to_host
 from visinfer.training.feed import Feed
 from visinfer.training.loop import Loop

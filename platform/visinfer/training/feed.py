@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from visinfer.models.chunks import Chunk
+from visinfer.arrays.complex import Complex
+from visinfer.arrays.noise import keys_of
+from visinfer.arrays.ops import Array
 from visinfer.models.family import Phase
 from visinfer.models.layers import Net, Weights
-from visinfer.models.noise import keys_of
-from visinfer.models.ops import Array
-from visinfer.models.visibilities import Complex
+from visinfer.tables.chunks import Chunk
 from visinfer.training.backend import compile_function, to_device, to_host
 from visinfer.training.plans import Plan
 from visinfer.training.problem import Problem

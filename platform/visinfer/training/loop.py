@@ -4,12 +4,13 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from keras import ops
+from keras import ops, tree
 
+from visinfer.arrays.noise import Noise
+from visinfer.arrays.ops import Array
 from visinfer.models.family import Batch, Phase
 from visinfer.models.layers import Net, Weights, is_statistic
-from visinfer.models.ops import Array
-from visinfer.training.backend import compile_function, gradient, to_device
+from visinfer.training.backend import compile_function, compile_with_layers, gradient, over_members, to_device
 
 # `weights` are trained, and `fixed` are not. Adam's `first` and `second` moments, and its `count` of steps.
 State = dict[str, Any]
@@ -22,7 +23,10 @@ class Loop:
 
     def __init__(self, phase: Phase, make_batch: MakeBatch) -> None:
         self._phase, self._make_batch = phase, make_batch
-        self.train = compile_function(self._train)
+        self.train, self._update = compile_function(self._train), self._adam
+        if phase.one_by_one:  # what is not the network is then compiled by itself
+            self.train, self._update = compile_with_layers(self._train), compile_function(self._adam)
+            self._make_batch = _compiled(make_batch)
         self.validate = compile_function(self._validate)
         self.keep_better = compile_function(_keep_better)
 
@@ -42,20 +46,41 @@ class Loop:
             state, sums = carried
             current = _step_of(plan, number)
             batch = self._make_batch(data, current)
-
-            def objective(weights: Weights) -> tuple[Array, tuple[Array, Weights]]:
-                net = Net(state["fixed"] | weights, noise=batch.noise)
-                totals = _totals(self._phase.loss(net, batch), batch)
-                return ops.sum(totals[0] / ops.maximum(totals[1], 1) + net.penalty), (totals, net.updates)
-
-            gradients, (totals, updates) = gradient(objective, state["weights"])
+            gradients_of = self._one_by_one if self._phase.one_by_one else self._gradients
+            gradients, totals, updates = gradients_of(state["weights"], state["fixed"], batch)
             # A member with no sample of its own in this step keeps its statistics.
             fixed = state["fixed"] | _keep_better(
                 totals[1] > 0, updates, {name: state["fixed"][name] for name in updates}
             )
-            return self._adam(state, gradients, current["rate"]) | {"fixed": fixed}, sums + totals
+            return self._update(state, gradients, current["rate"]) | {"fixed": fixed}, sums + totals
 
         return ops.fori_loop(0, plan["steps"], step, (state, ops.zeros((2, plan["weight"].shape[1]))))
+
+    def _gradients(self, weights: Weights, fixed: Weights, batch: Batch) -> tuple[Weights, Array, Weights]:
+        """Also the (2, members) totals, and the new statistics."""
+
+        def objective(weights: Weights) -> tuple[Array, tuple[Array, Weights]]:
+            net = Net(fixed | weights, noise=batch.noise)
+            totals = _totals(self._phase.loss(net, batch), batch)
+            return ops.sum(totals[0] / ops.maximum(totals[1], 1) + net.penalty), (totals, net.updates)
+
+        gradients, (totals, updates) = gradient(objective, weights)
+        return gradients, totals, updates
+
+    def _one_by_one(self, weights: Weights, fixed: Weights, batch: Batch) -> tuple[Weights, Array, Weights]:
+        """The same, from a network that is compiled once and run for each member of a shared batch."""
+
+        def of_member(own: tuple[Weights, Weights, Array, Array]) -> tuple[Weights, Array, Weights]:
+            weights, fixed, weight, keys = tree.map_structure(lambda each: each[None], own)
+            gradients, totals, updates = self._gradients(
+                weights, fixed, batch._replace(weight=weight, noise=Noise(keys))
+            )
+            first = {name: each[0] for name, each in (gradients | fixed | updates).items()}
+            return {name: first[name] for name in weights}, totals[:, 0], {name: first[name] for name in fixed}
+
+        arguments = weights, fixed, batch.weight, batch.noise.keys
+        gradients, totals, updates = over_members(of_member, arguments, like=(weights, 0, fixed))
+        return gradients, ops.transpose(totals), updates
 
     def _adam(self, state: State, gradients: Weights, rate: Array) -> State:
         """Keras's AdamW, whose own class cannot run without state on TensorFlow."""
@@ -78,6 +103,22 @@ class Loop:
             return sums + _totals(self._phase.loss(Net(weights), batch), batch)
 
         return ops.fori_loop(0, plan["steps"], step, ops.zeros((2, plan["weight"].shape[1])))
+
+
+def _compiled(make_batch: MakeBatch) -> MakeBatch:
+    targets: list[Any] = []
+
+    @compile_function
+    def arrays(data: dict[str, Any], step: dict[str, Array]) -> tuple[Array, ...]:
+        batch = make_batch(data, step)
+        targets[:] = batch.targets
+        return batch.inputs, batch.labels, batch.weight, batch.noise.keys
+
+    def made(data: dict[str, Any], step: dict[str, Array]) -> Batch:
+        inputs, labels, weight, keys = arrays(data, step)
+        return Batch(inputs, labels, weight, Noise(keys), targets)
+
+    return made
 
 
 def _step_of(plan: dict[str, Array], number: Array) -> dict[str, Array]:

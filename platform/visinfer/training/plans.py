@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from visinfer.models.chunks import Chunk
+from visinfer.tables.chunks import Chunk
 
 # Arrays over steps: `track` and `rate`; `index` and `key`, (steps, lanes, batch); `weight`, (steps, members, batch).
 Plan = dict[str, np.ndarray]

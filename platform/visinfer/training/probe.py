@@ -5,12 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from visinfer.models.chunks import Chunk, Role
+from visinfer.arrays.complex import Complex
 from visinfer.models.layers import Net
 from visinfer.models.mlp import Mlp
-from visinfer.models.targets import Target
-from visinfer.models.tracks import Instrument, stack_tracks
-from visinfer.models.visibilities import Complex
+from visinfer.simulation.simulator import Simulator
+from visinfer.simulation.tracks import stack_tracks
+from visinfer.tables.chunks import Chunk, Role
+from visinfer.tables.targets import Target
 from visinfer.training.backend import compile_function, device_of, to_device, to_host
 from visinfer.training.loop import Loop
 from visinfer.training.plans import Sampler, calls
@@ -29,9 +30,9 @@ class Step(NamedTuple):
     numpy: dict[str, np.ndarray]
 
 
-def one_step(coverage: Coverage, instrument: Instrument) -> Step:
+def one_step(coverage: Coverage, simulator: Simulator) -> Step:
     """The same inputs, noise and weights wherever it runs."""
-    problem, rng = _problem(coverage, instrument), np.random.default_rng(0)
+    problem, rng = _problem(coverage, simulator), np.random.default_rng(0)
     chunk, (phase,) = problem.chunks[0](), problem.family.phases()
     # The last layer starts at zero, which would leave the others without a gradient.
     weights = {
@@ -57,14 +58,14 @@ def one_step(coverage: Coverage, instrument: Instrument) -> Step:
     )
 
 
-def _problem(coverage: Coverage, instrument: Instrument) -> Problem:
+def _problem(coverage: Coverage, simulator: Simulator) -> Problem:
     """Pairs of points of unequal flux. They have no null, at which a phase would amplify any rounding."""
     rng, family = np.random.default_rng(0), Mlp(width=64)
     east, north = rng.normal(0, 20 * RAD_PER_UAS, (2, _FRAMES, 1, 1))
     values = 0.4 + 0.1 * np.exp(2j * np.pi * (coverage.u * east + coverage.v * north))
     zeros = np.zeros(_FRAMES, np.int32)
     chunk = Chunk(Complex.of(values), zeros, zeros, np.arange(_FRAMES))
-    tracks = stack_tracks([family.track(coverage, instrument, family.anchors([coverage], instrument))])
+    tracks = stack_tracks([family.track(coverage, simulator, family.anchors([coverage], simulator))])
     labels, roles = rng.uniform(-1, 1, (_FRAMES, 1)).astype(np.float32), np.full((_MEMBERS, _FRAMES), Role.TRAIN)
     targets = [Target(name="spin", lower=-1, upper=1)]
-    return Problem(family, instrument, targets, tracks, [lambda: chunk], labels, roles, zeros, range(_MEMBERS))
+    return Problem(family, simulator, targets, tracks, [lambda: chunk], labels, roles, zeros, range(_MEMBERS))

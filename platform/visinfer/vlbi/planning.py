@@ -12,9 +12,9 @@ from visinfer.errors import VisinferError, reading
 from visinfer.io.location import Location
 from visinfer.io.settings import Settings, read_yaml, unknown
 from visinfer.vlbi.averaging import MAX_AVERAGED_ROWS, average_scans
+from visinfer.vlbi.catalogue import Pointing
 from visinfer.vlbi.coverage import Coverage
 from visinfer.vlbi.ehtim_bridge import quiet_ehtim, raw_rows
-from visinfer.vlbi.sources import Source
 from visinfer.vlbi.stations import STATIONS, station_code
 
 BUILT_IN_PLANS = {"eht-2017": Path(__file__).parent / "data" / "eht-2017.yaml"}
@@ -44,7 +44,7 @@ class Schedule(Settings):
         return self
 
 
-def read_plan(location: Location, source: Source) -> Coverage:
+def read_plan(location: Location, source: Pointing) -> Coverage:
     if "families" in (document := read_yaml(location)):
         raise VisinferError("is a search space, not the schedule of an observation")
     schedule = Schedule.checked(document)
@@ -53,7 +53,7 @@ def read_plan(location: Location, source: Source) -> Coverage:
     return plan_track(schedule, source, location.stem)
 
 
-def plan_track(schedule: Schedule, source: Source, name: str) -> Coverage:
+def plan_track(schedule: Schedule, source: Pointing, name: str) -> Coverage:
     with quiet_ehtim() as ehtim:
         array = _array(ehtim, schedule)
         scans = (schedule.stop_h - schedule.start_h) * 3600 / schedule.cadence_s
@@ -84,7 +84,7 @@ def _array(ehtim: Any, schedule: Schedule) -> Any:
     return ehtim.array.Array(table[sorted({rows[station_code(name)] for name in schedule.stations or rows})])
 
 
-def random_tracks(count: int, source: Source, like: Coverage, seed: int) -> list[Coverage]:
+def random_tracks(count: int, source: Pointing, like: Coverage, seed: int) -> list[Coverage]:
     """Tracks of the built-in stations near the frequency of `like`.
 
     The first has every station for as long as the source is up. The others vary in stations, hours and sensitivity.

@@ -10,11 +10,11 @@ from visinfer.errors import VisinferError, reading
 from visinfer.io.gzipped import plain_name
 from visinfer.io.location import Location
 from visinfer.vlbi.averaging import average_scans
+from visinfer.vlbi.catalogue import M87, Pointing
 from visinfer.vlbi.coverage import Coverage
 from visinfer.vlbi.ehtim_bridge import raw_rows
 from visinfer.vlbi.observation import Observation
 from visinfer.vlbi.planning import BUILT_IN_PLANS, read_plan
-from visinfer.vlbi.sources import Source
 from visinfer.vlbi.text_tables import read_text_table
 from visinfer.vlbi.uvfits import read_uvfits
 
@@ -23,7 +23,7 @@ ObservationLike = Any
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
 
 
-def read_observation(given: ObservationLike, source: Source | None = None) -> Observation:
+def read_observation(given: ObservationLike, source: Pointing = M87) -> Observation:
     """Read and scan-average UVFITS, a text table, or an ehtim `Obsdata`. `source` picks one of a file's several."""
     if isinstance(given, Observation):
         return given
@@ -47,7 +47,7 @@ def is_plan(given: ObservationLike) -> bool:
     return given in BUILT_IN_PLANS or Location.of(given).suffix in (".yaml", ".yml")
 
 
-def read_coverage(given: ObservationLike, source: Source) -> Coverage:
+def read_coverage(given: ObservationLike, source: Pointing = M87) -> Coverage:
     """The coverage of an observation, or of a plan: a YAML schedule or the name of a built-in one."""
     if isinstance(given, Coverage):
         return given

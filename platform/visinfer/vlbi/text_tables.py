@@ -11,8 +11,8 @@ from visinfer.io.delimited import Header, decode, find_header
 from visinfer.io.gzipped import open_plain
 from visinfer.io.location import Location
 from visinfer.io.numeric import read_columns
+from visinfer.vlbi.catalogue import position_of
 from visinfer.vlbi.rows import HANDS, STOKES, RawRows, to_stokes
-from visinfer.vlbi.sources import position_of
 from visinfer.vlbi.stations import BY_CODE, station_code
 
 MAX_ROWS = 1_000_000

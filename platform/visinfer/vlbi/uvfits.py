@@ -10,8 +10,8 @@ import numpy as np
 from visinfer.errors import VisinferError
 from visinfer.io.fits import open_fits
 from visinfer.io.location import Location
+from visinfer.vlbi.catalogue import M87, Pointing
 from visinfer.vlbi.rows import HANDS, MAX_RAW_ROWS, STOKES, RawRows, to_stokes
-from visinfer.vlbi.sources import Source
 from visinfer.vlbi.uvfits_tables import Records, flags_of, if_offsets, source_of, stations_of
 
 MAX_VALUES = 500_000_000
@@ -30,7 +30,7 @@ def mock_cards(noise: str, origin: dict[str, Any]) -> dict[str, str]:
     return {_NOISE_CARD: noise, _ORIGIN_CARD: json.dumps(origin)}
 
 
-def read_uvfits(location: Location, wanted: Source | None = None) -> tuple[RawRows, dict[str, Any]]:
+def read_uvfits(location: Location, wanted: Pointing = M87) -> tuple[RawRows, dict[str, Any]]:
     """A row for each record and band, and an `Observation`'s fields for a mock.
 
     Of several sources, it reads the one `wanted`, by default M87.

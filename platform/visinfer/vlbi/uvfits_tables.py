@@ -8,7 +8,7 @@ import erfa
 import numpy as np
 
 from visinfer.errors import VisinferError
-from visinfer.vlbi.sources import SAME_SOURCE_DEG, Source, load_source, position_of
+from visinfer.vlbi.catalogue import SAME_SOURCE_DEG, Pointing, position_of
 
 _EARTH_RADIUS_M = 6.371e6
 _MJD_OF_ORDINAL_0 = -678576
@@ -100,7 +100,7 @@ def if_offsets(hdus: Any, records: Records, count: int, step_hz: float) -> tuple
 
 
 def source_of(
-    hdus: Any, records: Records, position_deg: tuple[float, float], wanted: Source | None
+    hdus: Any, records: Records, position_deg: tuple[float, float], wanted: Pointing
 ) -> tuple[str, float, float, np.ndarray]:
     """Its name, right ascension in hours and declination, and which records are of it."""
     header, tables = hdus[0].header, _tables(hdus, "SU")
@@ -116,7 +116,6 @@ def source_of(
         raise VisinferError("holds several sources, and no SU table that names them; split it into one file for each")
     found = {number: (source[0], *_j2000(*source)) for number, source in sources.items()}
     if len(found) > 1:
-        wanted = wanted or load_source()
         names = ", ".join(name for name, *_ in found.values())
         found = {number: each for number, each in found.items() if wanted.degrees_from(*each[1:]) < SAME_SOURCE_DEG}
         if not found:

@@ -1,0 +1,1 @@
+"""Array operations for NumPy and Keras, complex pairs and keyed random numbers."""

@@ -1,0 +1,1 @@
+"""Source priors, and the one forward model from an image to what an array would measure."""

@@ -1,0 +1,1 @@
+"""What happens to visibilities between the source and the file, one effect in each module."""
