@@ -4,7 +4,7 @@ import math
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -39,6 +39,10 @@ class Report:
     device: str
     worker: dict[str, Any] = field(default_factory=dict)
 
+    @classmethod
+    def from_json(cls, values: dict[str, Any]) -> Self:
+        return replace(cls(**values), curve=[(epoch, losses) for epoch, losses in values["curve"]])
+
 
 @dataclass
 class _Checkpoint:
@@ -68,7 +72,7 @@ class Fitting:
     def reports(self) -> Iterator[Report]:
         """The last one is `finished`. After a restart, those already made come again at once."""
         job, saved = self._job, self._saved
-        yield from [Report(**each | {"curve": list(map(tuple, each["curve"]))}) for each in saved.reports]
+        yield from [Report.from_json(report) for report in saved.reports]
         if saved.reports and saved.reports[-1]["finished"]:
             return
         # These import the backend, which a replay does not need.
