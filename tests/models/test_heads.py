@@ -7,14 +7,16 @@ from tests.models.keras_weights import TARGETS
 from visinfer.models import heads
 from visinfer.tables.targets import Target
 
+HISTOGRAM = heads.HEADS["histogram"]
+
 
 @given(spin=st.floats(-0.6, 0.6))
 def test_the_best_histogram_is_centred_on_a_label_between_bins(spin):
-    edges, labels = np.linspace(-1.3, 1.3, heads.BINS + 1), np.array([[[spin]]], np.float32)
+    edges, labels = np.linspace(-1.3, 1.3, HISTOGRAM.numbers + 1), np.array([[[spin]]], np.float32)
     best = np.log(np.diff(ndtr((edges - spin) / 0.14)) + 1e-30)[None, None, None]
-    losses = [heads.histogram_loss(np.roll(best, shift, -1), labels, TARGETS[:1], 0.07) for shift in (-1, 0, 1)]
+    losses = [HISTOGRAM.loss(np.roll(best, shift, -1), labels, TARGETS[:1], 0.07) for shift in (-1, 0, 1)]
     assert np.argmin(losses) == 1
-    quantiles = heads.histogram_quantiles(log_softmax(best, -1), TARGETS[:1], np.array([0.05, 0.5, 0.95]))
+    quantiles = HISTOGRAM.quantiles(log_softmax(best, -1), TARGETS[:1], np.array([0.05, 0.5, 0.95]))
     np.testing.assert_allclose(quantiles.ravel(), spin + 0.14 * np.array([-1.645, 0, 1.645]), atol=0.015)
 
 
