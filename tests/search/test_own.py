@@ -12,6 +12,8 @@ import pytest
 import visinfer
 from devkit.inputs import ROOT, write_yaml
 from tests.support import TINY_MLP, cli
+from visinfer.analysis.assembly import assemble
+from visinfer.analysis.model import Model
 from visinfer.errors import VisinferError
 from visinfer.io.arrays import read_document
 from visinfer.io.location import Location
@@ -64,6 +66,7 @@ def job(dataset, tmp_path):
         ("import absent_package", {}, "mine.py, line 1: ModuleNotFoundError"),
         (DENSE.format("keras.layers.Conv1D(units, 3)(inputs)"), {}, "mine.py, line 3: ValueError"),
         (DENSE.format("keras.Model(inputs, inputs)"), {}, "must return one Keras tensor"),
+        (DENSE.format("keras.ops.mean(inputs)"), {}, "must keep the first axis"),
         (DENSE.format("inputs"), {"build": "other.py:build"}, "other.py"),
         (DENSE.format("inputs"), {"build": "no_such_module:build"}, "no module 'no_such_module'"),
         (DENSE.format("inputs"), {"window": 3}, "goes with `inputs: pooled-window`"),
@@ -88,6 +91,18 @@ def test_a_file_brings_those_that_it_imports_and_takes_lists_and_windows(job, tm
     pack = Pack.from_document(read_document(made.result))
     assert (pack.weights["output.kernel"].shape, pack.family.definition.sources) == ((5, 6, 4), {})
     assert np.ptp(pack.weights["network.0.kernel"], axis=0).min() > 0
+
+
+def test_a_model_whose_code_reads_a_changed_file_is_refused(job, tmp_path):
+    np.save(tmp_path / "scale.npy", 1.0)
+    layer = f"keras.layers.Lambda(lambda x: x * float(numpy.load('{tmp_path}/scale.npy')))(inputs)"
+    made, file = job("import numpy\n" + DENSE.format(layer), epochs=1), Location.of(tmp_path / "model.npz")
+    train(made)
+    assemble(made.setup, [made.pack()]).save(file)
+    assert Model.load(file, trust_code=True).family.name == "mine"
+    np.save(tmp_path / "scale.npy", 1.1)
+    with pytest.raises(VisinferError, match="no longer answers as it did"):
+        Model.load(file, trust_code=True)
 
 
 def test_an_architecture_that_names_other_code_is_not_loaded(job):

@@ -144,9 +144,7 @@ def _as_epochs(model: Model, observations: Sequence[Observation]) -> list[Observ
     if cadence_h is None:
         raise VisinferError("the model's library has no single cadence in hours, so no series of epochs can match it")
     if len(observations) != window:
-        raise VisinferError(
-            f"the model needs {window} epochs, {cadence_h:.0f} hours apart; got {len(observations)} files"
-        )
+        raise VisinferError(f"the model needs {window} epochs, {cadence_h:.0f} hours apart; got {len(observations)}")
     epochs = sorted(observations, key=lambda each: each.coverage.start_h)
     times_h = np.array([each.coverage.start_h for each in epochs])
     tolerance_h = min(max(_EPOCH_TOLERANCE_H, 0.1 * cadence_h), cadence_h / 2)

@@ -138,9 +138,9 @@ class Model:
         write_document(location, document)
 
     @classmethod
-    def load(cls, location: Location, *, trust_code: bool = False) -> Self:
+    def load(cls, location: Location, *, trust_code: bool = False, name: str | None = None) -> Self:
         """With `trust_code`, a user's own network may run the code that is stored with it."""
-        with reading(location, "a visinfer model"):
+        with reading(name or location, "a visinfer model"):
             document = read_document(location)
             if document["format_version"] > FORMAT_VERSION:
                 raise VisinferError(f"has format version {document['format_version']}; upgrade visinfer to read it")
@@ -150,7 +150,7 @@ class Model:
             if search := metadata.search:
                 trusted = search.model_copy(update={"space": search.space.trusting(trust_code)})
                 metadata = metadata.model_copy(update={"search": trusted})
-            return cls(
+            model = cls(
                 packs=[Pack.from_document(pack, trust_code=trust_code) for pack in document["packs"]],
                 protocol=Protocol.model_validate(document["protocol"]),
                 source=Source.model_validate(document["source"]),
@@ -162,6 +162,9 @@ class Model:
                 metadata=metadata,
                 folds=document["folds"] and Folds(**document["folds"]),
             )
+            for pack in model.packs if trust_code else ():
+                pack.require_unchanged(model.targets)
+        return model
 
     def summary(self) -> dict[str, Any]:
         """As JSON, without the trials or any source code."""

@@ -36,6 +36,8 @@ class KerasNetwork:
                 raise VisinferError(
                     f"{self._definition} must return one Keras tensor of its inputs, got {type(outputs).__name__}"
                 )
+            if outputs.shape[:1] != (None,):
+                raise VisinferError(f"{self._definition} must keep the first axis, of samples; got {outputs.shape}")
             return keras.Model(inputs, keras.layers.Flatten()(outputs))
 
     def architecture(self) -> str | None:

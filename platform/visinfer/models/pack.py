@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from visinfer.errors import VisinferError
 from visinfer.models.definition import Definition
 from visinfer.models.families import from_config
 from visinfer.models.family import Family
@@ -15,11 +16,16 @@ from visinfer.tables.targets import Target
 
 # Frames in one pass, which keeps the autoencoder's activations in the cache.
 _ENCODED_AT_ONCE = 32
+# Of the outputs, between one device or backend and another.
+_ROUNDING = 5e-3
 
 
 @dataclass(frozen=True)
 class Pack:
-    """Member `i` is fold or split `i`. `seen[i]` names the simulations that trained it or stopped it early."""
+    """Member `i` is fold or split `i`. `seen[i]` names the simulations that trained it or stopped it early.
+
+    A pack that runs a user's code keeps a `probe`: some `inputs`, and the `outputs` that it gave when it was trained.
+    """
 
     family: Family
     coverages: tuple[str, ...]
@@ -27,6 +33,7 @@ class Pack:
     weights: Weights
     seen: tuple[tuple[str, ...], ...]
     seed: int
+    probe: dict[str, np.ndarray] | None = None
 
     def __len__(self) -> int:
         return len(self.seen)
@@ -37,8 +44,23 @@ class Pack:
             if leaked := set(seen) & set(simulations[own].tolist()):
                 raise AssertionError(f"a member would score {', '.join(sorted(leaked))}, on which it has trained")
 
+    def with_probe(self, inputs: np.ndarray, targets: Sequence[Target]) -> Self:
+        outputs = np.asarray(self.family.outputs(Net(self.weights), inputs, targets))
+        return replace(self, probe={"inputs": inputs, "outputs": outputs})
+
+    def require_unchanged(self, targets: Sequence[Target]) -> None:
+        if self.probe:
+            then, now = self.probe["outputs"], self.family.outputs(Net(self.weights), self.probe["inputs"], targets)
+            if np.shape(now) != then.shape or not np.linalg.norm(now - then) <= _ROUNDING * np.linalg.norm(then):
+                raise VisinferError(
+                    f"{self.family.definition} no longer answers as it did when it was trained, so a data file or a "
+                    "package that it reads has changed; restore that, or sweep again"
+                )
+
     def member(self, index: int) -> Self:
-        return replace(self, weights=self._net(slice(index, index + 1)).weights, seen=self.seen[index : index + 1])
+        return replace(
+            self, weights=self._net(slice(index, index + 1)).weights, seen=self.seen[index : index + 1], probe=None
+        )
 
     def _net(self, members: slice) -> Net:
         return Net({name: weight[members] for name, weight in self.weights.items()})
@@ -65,4 +87,6 @@ class Pack:
         seen, coverages = tuple(map(tuple, document["seen"])), tuple(document["coverages"])
         stored = document.get("definition")
         family = from_config(document["family"], stored and Definition.model_validate(stored).trusting(trust_code))
-        return cls(family, coverages, document["anchors"], document["weights"], seen, document["seed"])
+        return cls(
+            family, coverages, document["anchors"], document["weights"], seen, document["seed"], document.get("probe")
+        )

@@ -192,4 +192,4 @@ def pull(reference: str, *, trust_code: bool = False) -> tuple[Model, Version]:
             )
         except (MlflowException, OSError) as error:
             raise VisinferError(f"{reference}: no visinfer model is at {source}") from error
-        return Model.load(Location.of(file), trust_code=trust_code), found
+        return Model.load(Location.of(file), trust_code=trust_code, name=reference), found

@@ -66,6 +66,6 @@ def require_storable(job: Job) -> None:
         remedy = (
             "make each weight through `net`, or write the network as a `build` function"
             if definition.is_family
-            else "make each weight in a layer's `build`, and draw random numbers only in training"
+            else "make each weight, also a random constant, with `self.add_weight` in a layer"
         )
         raise VisinferError(f"{definition} {cause}; {remedy}")

@@ -68,6 +68,7 @@ class Fitting:
     def __init__(self, job: Job, scorer: Scorer | None = None) -> None:
         self._job, self._scorer, self._phases = job, scorer, job.family.phases()
         self._saved = _Checkpoint(**read_document(job.checkpoint)) if job.checkpoint.exists() else _Checkpoint()
+        self._probe_inputs: np.ndarray | None = None
 
     def reports(self) -> Iterator[Report]:
         """The last one is `finished`. After a restart, those already made come again at once."""
@@ -102,7 +103,9 @@ class Fitting:
         job, family = self._job, self._job.family
         if family.definition:
             example = problem.example(self._phases[-1], feed.chunk(0), self._saved.weights)
-            family = from_config(family.config, family.stored_definition(example.inputs))
+            family = from_config(family.config, stored := family.stored_definition(example.inputs))
+            if stored and not stored.architecture:
+                self._probe_inputs = example.inputs
         learned = np.isin(problem.roles, (Role.TRAIN, Role.VALIDATION))
         seen = tuple(tuple(sorted(set(job.setup.simulations[own].tolist()))) for own in learned)
         return Pack(family, job.coverages, anchors, {}, seen, job.seed)
@@ -130,6 +133,8 @@ class Fitting:
         pack = replace(pack, weights=_served(descent.weights()))
         scores = self._scorer(pack) if self._scorer else {}
         if descent.finished:
+            if self._probe_inputs is not None:
+                pack = pack.with_probe(self._probe_inputs, self._job.setup.targets)
             write_document(self._job.result, pack.to_document() | {"device": descent.device})
         report = Report(descent.epoch, descent.finished, scores, self._saved.curve, descent.device)
         self._saved.curve = []
