@@ -26,7 +26,7 @@ def test_the_tables_hold_what_was_learned_and_a_second_run_trains_nothing(
     assert table4["split"].tolist() == ["time"] * 3 + ["simulation"]
     ours = table5.set_index("model").loc["mlp"]
     assert ours["spin_lower"] < 0.5 < ours["spin_upper"]
-    assert f"{r2['none']:.1f}" in (tmp_path / "report.html").read_text()
+    assert f"<td>{r2['thermal and station phases']:.3g}<td>" in (tmp_path / "report.html").read_text()
 
     trained = {file: file.stat().st_mtime for file in tmp_path.rglob("packs/*.npz")}
     visinfer.reproduce(library, mock_file, tmp_path, quick=True)
