@@ -99,3 +99,9 @@ def test_damage_never_escapes_as_another_error(originals, name, edits, kept):
             read(path)
     finally:
         path.write_bytes(original)
+
+
+def test_a_zero_byte_in_a_manifests_path_is_named(tmp_path):
+    (tmp_path / "manifest.csv").write_text("path,spin\na\0.npy,0\n")
+    with pytest.raises(VisinferError, match="line 2: the path holds a zero byte"):
+        find_library(tmp_path)

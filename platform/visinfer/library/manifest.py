@@ -28,6 +28,8 @@ def read_manifest(location: Location) -> dict[str, Labels]:
         path = row["path"].replace("\\", "/").removeprefix("./")
         if not path or path in files:
             raise VisinferError(f"line {line}: " + (f"{path} is listed twice" if path else "the path is empty"))
+        if "\0" in path:
+            raise VisinferError(f"line {line}: the path holds a zero byte, so the file is damaged or is not UTF-8")
         labels: Labels = {
             name: table.finite(line, name) if name in numeric else cell
             for name, cell in row.items()
